@@ -1,0 +1,95 @@
+GO      ?= go
+PREFIX  ?= /usr/local
+BIN     ?= bin/grit
+LINT    ?= .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+LINT_VERSION := v2.15.0
+TAGS         := interop,stress
+
+# The nearest release tag, else the commit. Outside a git checkout it is empty,
+# and the program reports what the Go tool recorded.
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || git log -1 --format=v0.0.0-g%h 2>/dev/null)
+
+# The race detector needs a C compiler on Linux; grit itself does not.
+RACE ?= $(if $(filter 1 darwin,$(shell $(GO) env CGO_ENABLED GOOS)),-race,$(warning no C compiler: testing without the race detector))
+
+# Listed so that "make && sudo make install" does not need Go as root.
+SOURCES := go.mod go.sum main.go $(shell find contain internal ledger policy snap vault wrap \
+	\( -name node_modules -o -name testdata \) -prune -o -type f ! -name '*_test.go' -print 2>/dev/null)
+
+PAGES := $(basename $(notdir $(wildcard man/*.[1-8].md)))
+NPM   := internal/interop/node_modules/go.mod
+
+bindir   = $(DESTDIR)$(PREFIX)/bin
+share    = $(DESTDIR)$(PREFIX)/share
+manfile  = $(share)/man/man$(subst .,,$(suffix $(1)))/$(1)
+bashfile = $(share)/bash-completion/completions/grit
+zshfile  = $(share)/zsh/$(ZSH_FUNCTIONS)/_grit
+fishfile = $(share)/fish/vendor_completions.d/grit.fish
+
+ZSH_FUNCTIONS ?= site-functions
+
+.PHONY: build demo test interop lint cross bench stress man install uninstall dist clean
+.DELETE_ON_ERROR:
+
+build: $(BIN)
+
+$(BIN): $(SOURCES)
+	CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X github.com/grit-mcp/grit/internal/cli.version=$(VERSION)' -o $@ .
+	@touch $@
+
+demo: $(BIN)
+	@$(BIN) demo
+
+test:
+	$(GO) test $(RACE) -count=1 $(ARGS) ./...
+
+interop: $(NPM)
+	$(GO) test -tags interop -count=1 $(ARGS) ./internal/interop/...
+
+# The empty go.mod keeps Go files that npm packages carry out of ./...
+$(NPM): internal/interop/package.json internal/interop/package-lock.json
+	cd internal/interop && npm ci
+	touch $@
+
+lint: $(LINT)
+	$(LINT) run ./...
+
+.tools/golangci-lint-%/golangci-lint:
+	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
+
+cross:
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build ./...
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) vet -tags $(TAGS) ./...
+
+bench:
+	$(GO) run ./internal/bench $(ARGS)
+
+# ARGS=-short is the form that CI runs.
+stress:
+	$(GO) test -tags stress -count=1 -timeout 2h ./internal/stress/ $(ARGS)
+
+man:
+	$(GO) run ./internal/mangen man
+
+define put
+	@(umask 022 && mkdir -p "$$(dirname '$(3)')")
+	install -m $(1) $(2) '$(3)'
+
+endef
+
+install: $(BIN)
+	$(call put,755,$(BIN),$(bindir)/grit)
+	$(foreach page,$(PAGES),$(call put,644,man/$(page),$(call manfile,$(page))))
+	$(call put,644,internal/cli/completion/grit.bash,$(bashfile))
+	$(call put,644,internal/cli/completion/grit.zsh,$(zshfile))
+	$(call put,644,internal/cli/completion/grit.fish,$(fishfile))
+
+uninstall:
+	rm -f '$(bindir)/grit' '$(bashfile)' '$(zshfile)' '$(fishfile)' $(foreach page,$(PAGES),'$(call manfile,$(page))')
+
+dist:
+	GO='$(GO)' MAKE='$(MAKE)' .ci/dist '$(VERSION)'
+
+clean:
+	rm -rf bin dist .tools internal/interop/node_modules
