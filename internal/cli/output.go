@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/fatih/color"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/text"
+)
+
+// A statusError sets the exit status. Any other error is a failed check: 1.
+type statusError struct {
+	status int
+	err    error // nil if all has been said
+}
+
+func (e *statusError) Error() string { return fmt.Sprint(e.err) }
+func (e *statusError) Unwrap() error { return e.err }
+
+// exit ends the command with this status, and no further message.
+func exit(status int) error { return &statusError{status: status} }
+
+// misuse marks err, which may be nil, as wrong usage or configuration.
+func misuse(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &statusError{2, err}
+}
+
+// report prints err with its hint, and returns the exit status.
+func report(err error) int {
+	if err == nil {
+		return 0
+	}
+	status := 1
+	if e, ok := errors.AsType[*statusError](err); ok {
+		if status = e.status; e.err == nil {
+			return status
+		}
+	}
+	notef("%v", err)
+	if advice := hint.Of(err); advice != "" {
+		fmt.Fprintln(os.Stderr, "hint:", text.Escape(advice))
+	}
+	return status
+}
+
+// notef says something beside a command's output, on stderr, as one escaped line.
+func notef(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "grit:", text.Escape(fmt.Sprintf(format, args...)))
+}
+
+// sayf prints one escaped line of a command's output.
+func sayf(format string, args ...any) { fmt.Println(text.Escape(fmt.Sprintf(format, args...))) }
+
+func jsonFlag() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON"} }
+
+// printJSON prints v as one line of JSON. Characters that a terminal would act
+// on are written as escapes, which decode to the same text.
+func printJSON[T any](v T) error {
+	line, err := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Println(text.EscapeJSON(string(line)))
+	return err
+}
+
+// printDiff prints the change from before to after as a coloured, escaped, unified diff.
+func printDiff(beforeName, afterName, before, after string) {
+	for line := range strings.Lines(udiff.Unified(text.Escape(beforeName), text.Escape(afterName), before, after)) {
+		line = text.Escape(strings.TrimSuffix(line, "\n"))
+		switch {
+		case strings.HasPrefix(line, "@@"):
+			line = color.CyanString("%s", line)
+		case strings.HasPrefix(line, "+"):
+			line = color.GreenString("%s", line)
+		case strings.HasPrefix(line, "-"):
+			line = color.RedString("%s", line)
+		}
+		fmt.Println(line)
+	}
+}
+
+func yesFlag() cli.Flag { return &cli.BoolFlag{Name: "yes", Usage: "do not ask first"} }
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// confirm asks a yes-or-no question, unless --yes has answered it.
+func confirm(c *cli.Context, question string) (bool, error) {
+	if c.Bool("yes") {
+		return true, nil
+	}
+	if !isTerminal(os.Stdin) {
+		return false, misuse(hint.With(errors.New("there is no terminal to ask on"), "pass --yes to go ahead"))
+	}
+	fmt.Fprintf(os.Stderr, "%s [y/N] ", text.Escape(question))
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input is a no
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	return answer == "y" || answer == "yes", nil
+}
