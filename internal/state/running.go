@@ -1,0 +1,129 @@
+package state
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sys/unix"
+
+	"github.com/grit-mcp/grit/internal/jsonfile"
+)
+
+const runningFolder = "running"
+
+// A Wrapper is one running `grit run`.
+type Wrapper struct {
+	PID     int       `json:"pid"`
+	Agent   string    `json:"agent"`
+	Server  string    `json:"server"`
+	Started time.Time `json:"started"`
+	Monitor bool      `json:"monitor"`
+	// Enforced and Lacking say what the sandbox does, and what it was asked to do and cannot.
+	Enforced []string `json:"enforced"`
+	Lacking  []string `json:"lacking"`
+}
+
+// Register lists this process as w, whose PID and Started it fills in, until
+// leave is called or the process ends in any way. The caller must keep leave:
+// the entry lasts only while that is reachable.
+func (s *Store) Register(w Wrapper) (leave func(), err error) {
+	w.PID, w.Started = os.Getpid(), now().Truncate(time.Millisecond)
+	data, err := json.Marshal(struct {
+		Version int `json:"version"`
+		Wrapper
+	}{1, w}, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.alive(func(path string) { _ = os.Remove(path) }); err != nil {
+		return nil, err
+	}
+	f, err := lockedEntry(s.path(runningFolder))
+	if err != nil {
+		return nil, jsonfile.Inaccessible(err)
+	}
+	leave = func() {
+		_ = os.Remove(f.Name()) // an entry left unlocked counts for nothing
+		_ = f.Close()
+	}
+	if _, err := f.Write(append(data, '\n')); err != nil {
+		leave()
+		return nil, jsonfile.Inaccessible(err)
+	}
+	return leave, nil
+}
+
+// lockedEntry creates a file and locks it. Between the two, another wrapper
+// may take it for stale and remove it; then it starts again.
+func lockedEntry(dir string) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	for {
+		f, err := os.CreateTemp(dir, "*.json")
+		if err != nil {
+			return nil, err
+		}
+		if err = unix.Flock(int(f.Fd()), unix.LOCK_EX); err == nil {
+			if _, err = os.Lstat(f.Name()); err == nil {
+				return f, nil
+			}
+		}
+		_ = f.Close()
+		if !errors.Is(err, os.ErrNotExist) && !errors.Is(err, unix.EINTR) {
+			return nil, err
+		}
+	}
+}
+
+// alive returns the names of the written entries that are locked. It calls
+// stale for each unlocked one, while holding its lock.
+func (s *Store) alive(stale func(path string)) ([]string, error) {
+	files, err := s.list(runningFolder)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, info := range files {
+		name := filepath.Join(runningFolder, info.Name())
+		f, err := os.OpenFile(s.path(name), os.O_RDONLY|unix.O_NONBLOCK, 0)
+		if errors.Is(err, os.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, jsonfile.Inaccessible(err)
+		}
+		if unix.Flock(int(f.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil {
+			stale(f.Name())
+		} else if info.Size() > 0 {
+			names = append(names, name)
+		}
+		_ = f.Close()
+	}
+	return names, nil
+}
+
+// Running returns the wrappers that are alive, oldest first.
+func (s *Store) Running() ([]Wrapper, error) {
+	names, err := s.alive(func(string) {})
+	if err != nil {
+		return nil, err
+	}
+	var wrappers []Wrapper
+	for _, name := range names {
+		w, err := file[Wrapper](s, name, "hides that wrapper from `grit status`").Read()
+		if err != nil {
+			return nil, err
+		}
+		if w.PID != 0 {
+			wrappers = append(wrappers, w)
+		}
+	}
+	slices.SortFunc(wrappers, func(a, b Wrapper) int { return a.Started.Compare(b.Started) })
+	return wrappers, nil
+}

@@ -1,0 +1,109 @@
+// Package state keeps what the wrappers of one project share, in .grit/state:
+//
+//	paused             an empty file; while it exists, the project is paused
+//	rates.json         when each token bucket will be full again
+//	labels.json        each agent's label, and what raised it
+//	held/KEY.json      a call that waits for a person; KEY is the hash of the call
+//	values/ID.json     the value behind var://ID
+//	tag.json           the tag in this project's redaction markers
+//	running/*.json     a wrapper, for as long as it holds a lock on the file
+//
+// Each JSON file is a [jsonfile] document. State that cannot be read is an
+// error, never a fresh start, and reading creates nothing.
+package state
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/grit-mcp/grit/internal/jsonfile"
+)
+
+// A Store is one project's state. It is safe for concurrent use.
+type Store struct {
+	dir string
+	dry bool
+}
+
+// Open returns the store in dir, which need not exist. It touches no file.
+func Open(dir string) *Store { return &Store{dir: dir} }
+
+// Peek returns a view of s on which Take, Raise, Hold, Redeem, Put and Tag
+// give the answer that they would give on s, and write nothing.
+func (s *Store) Peek() *Store { return &Store{dir: s.dir, dry: true} }
+
+func (s *Store) path(name string) string { return filepath.Join(s.dir, name) }
+
+func file[T any](s *Store, name, loss string) jsonfile.File[T] {
+	return jsonfile.File[T]{Path: s.path(name), Loss: loss, Dry: s.dry}
+}
+
+func now() time.Time { return time.Now().UTC() }
+
+// Paused reports whether the project is paused, in one system call.
+func (s *Store) Paused() (bool, error) {
+	_, err := os.Lstat(s.path("paused"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return true, jsonfile.Inaccessible(err)
+}
+
+// Pause stops every wrapper at its next call, and reports whether that is a change.
+// An emergency stop must not wait or fail, so it takes no lock and writes no byte.
+func (s *Store) Pause() (bool, error) {
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return false, jsonfile.Inaccessible(err)
+	}
+	f, err := os.OpenFile(s.path("paused"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, jsonfile.Inaccessible(err)
+	}
+	return true, jsonfile.Inaccessible(errors.Join(f.Close(), jsonfile.SyncParent(f.Name())))
+}
+
+// Resume ends a pause, and reports whether there was one.
+func (s *Store) Resume() (bool, error) {
+	err := jsonfile.Remove(s.path("paused"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+type tagDoc struct {
+	Tag string `json:"tag"`
+}
+
+func (s *Store) tagFile() jsonfile.File[tagDoc] {
+	return file[tagDoc](s, "tag.json", "lets an agent write earlier redaction markers into files")
+}
+
+// Tag returns the eight hex digits that mark a redaction as this project's, made on first need.
+func (s *Store) Tag() (tag string, err error) {
+	err = s.tagFile().Update(func(doc *tagDoc) bool {
+		if tag = doc.Tag; tag != "" {
+			return false
+		}
+		var b [4]byte
+		_, _ = rand.Read(b[:]) // never fails
+		tag = hex.EncodeToString(b[:])
+		doc.Tag = tag
+		return true
+	})
+	return tag, err
+}
+
+// IssuedTag returns the tag, or "" if the project has never needed one.
+func (s *Store) IssuedTag() (string, error) {
+	doc, err := s.tagFile().Read()
+	return doc.Tag, err
+}
