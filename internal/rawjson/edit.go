@@ -23,7 +23,7 @@ func Splice(doc []byte, edits []Edit) []byte {
 	for _, e := range edits {
 		size += len(e.With) - (e.End - e.Start)
 	}
-	out, at := make([]byte, 0, size), 0
+	out, at := make([]byte, 0, size+1), 0 // with room for a line ending
 	for _, e := range edits {
 		out = append(append(out, doc[at:e.Start]...), e.With...)
 		at = e.End

@@ -67,6 +67,13 @@ func (v Value) AppendText(dst []byte) []byte {
 	return dst
 }
 
+// Exact reports whether v is a string that Text gives without loss. Parsers
+// disagree on what the others mean.
+func (v Value) Exact() bool { return v.Kind() == String && jsontext.Value(v.Bytes()).IsValid() }
+
+// In returns the same value in doc, a copy of its document.
+func (v Value) In(doc []byte) Value { return Value{doc, v.Start, v.End} }
+
 // Is reports whether v is a string that decodes to the valid UTF-8 text s.
 func (v Value) Is(s string) bool {
 	if v.Kind() != String {
