@@ -1,0 +1,99 @@
+// Package dial is the MCP client that grit's own commands use.
+//
+// It declares every client capability, because servers leave tools out of
+// their list for a client that lacks one. Nobody stands behind them: it has no
+// roots, fails sampling, and cancels an elicitation.
+package dial
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// maxPages ends the listing of a server whose cursors never do.
+const maxPages = 1000
+
+// Connect starts a session with the server that writes to r and reads from w.
+// Closing the session closes w, as does a failure to connect.
+func Connect(ctx context.Context, r io.Reader, w io.WriteCloser) (*mcp.ClientSession, error) {
+	capabilities := &mcp.ClientCapabilities{
+		RootsV2:     &mcp.RootCapabilities{ListChanged: true},
+		Sampling:    &mcp.SamplingCapabilities{Context: &mcp.SamplingContextCapabilities{}, Tools: &mcp.SamplingToolsCapabilities{}},
+		Elicitation: &mcp.ElicitationCapabilities{Form: &mcp.FormElicitationCapabilities{}, URL: &mcp.URLElicitationCapabilities{}},
+	}
+	capabilities.AddExtension("io.modelcontextprotocol/ui", map[string]any{"mimeTypes": []string{"text/html;profile=mcp-app"}})
+	client := mcp.NewClient(&mcp.Implementation{Name: "grit", Version: "1"}, &mcp.ClientOptions{
+		Capabilities: capabilities,
+		ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+			return &mcp.ElicitResult{Action: "cancel"}, nil
+		},
+	})
+	return client.Connect(ctx, &transport{r, w}, nil)
+}
+
+// Command starts cmd, whose Stdin and Stdout must be unset, and a session with
+// it. Closing the session stops the process and waits for it.
+func Command(ctx context.Context, cmd *exec.Cmd) (*mcp.ClientSession, error) {
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	// A descendant that keeps stderr open must not hold up Wait.
+	cmd.WaitDelay = time.Second
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	return Connect(ctx, stdout, &process{stdin, cmd})
+}
+
+// A process is a server's input. Close stops the server the way clients do.
+type process struct {
+	io.WriteCloser
+	cmd *exec.Cmd
+}
+
+func (p *process) Close() error {
+	// grit run may take four seconds to stop its own child.
+	term := time.AfterFunc(5*time.Second, func() { _ = p.cmd.Process.Signal(syscall.SIGTERM) })
+	defer term.Stop()
+	kill := time.AfterFunc(7*time.Second, func() { _ = p.cmd.Process.Kill() })
+	defer kill.Stop()
+	return errors.Join(p.WriteCloser.Close(), p.cmd.Wait())
+}
+
+// Tools returns the tools on every page of the server's list, each name once.
+func Tools(ctx context.Context, session *mcp.ClientSession) ([]*mcp.Tool, error) {
+	var tools []*mcp.Tool
+	names, cursors := map[string]bool{}, map[string]bool{}
+	cursor := ""
+	for range maxPages {
+		page, err := session.ListTools(ctx, &mcp.ListToolsParams{Cursor: cursor})
+		if err != nil {
+			return nil, err
+		}
+		for _, tool := range page.Tools {
+			if !names[tool.Name] {
+				names[tool.Name] = true
+				tools = append(tools, tool)
+			}
+		}
+		// A cursor seen before leads to nothing new. That also ends the list of
+		// a server which sends an empty cursor on its last page.
+		if cursor = page.NextCursor; cursor == "" || cursors[cursor] {
+			return tools, nil
+		}
+		cursors[cursor] = true
+	}
+	return nil, fmt.Errorf("the list of tools goes on past %d pages", maxPages)
+}
