@@ -35,7 +35,7 @@ ZSH_FUNCTIONS ?= site-functions
 build: $(BIN)
 
 $(BIN): $(SOURCES)
-	CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X github.com/grit-mcp/grit/internal/cli.version=$(VERSION)' -o $@ .
+	CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X github.com/grit-mcp/grit/internal/cli.release=$(VERSION)' -o $@ .
 	@touch $@
 
 demo: $(BIN)
