@@ -3,10 +3,6 @@ package pin
 import (
 	"maps"
 	"slices"
-
-	"github.com/aymanbagabas/go-udiff"
-
-	"github.com/grit-mcp/grit/internal/jsonfile"
 )
 
 // A Change is a definition that was listed and is not accepted.
@@ -17,15 +13,6 @@ type Change struct {
 	// Old is an accepted definition, or "" if this machine has never seen one.
 	Old string
 	New string
-}
-
-// Diff returns the change as a unified diff, whose text is the server's and is not escaped.
-func (c Change) Diff() string {
-	old := ""
-	if c.Old != "" {
-		old = jsonfile.Indented([]byte(c.Old)) + "\n"
-	}
-	return udiff.Unified("accepted", "listed", old, jsonfile.Indented([]byte(c.New))+"\n")
 }
 
 // Changes returns the changes that wait for review, by server and tool.

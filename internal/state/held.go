@@ -12,6 +12,7 @@ import (
 
 	"github.com/grit-mcp/grit/internal/hint"
 	"github.com/grit-mcp/grit/internal/jsonfile"
+	"github.com/grit-mcp/grit/internal/text"
 )
 
 // ApprovalLife is how long an approval waits for its call to be made again.
@@ -92,13 +93,13 @@ func (s *Store) Hold(id string, c Call, why string) error {
 			// The first id stays, since it is the one that a person was most likely told.
 			h.IDs = slices.Delete(h.IDs, 1, 2)
 		}
-		h.IDs, h.Why, h.Time = append(h.IDs, id), why, now()
+		h.IDs, h.Why, h.Time = append(h.IDs, id), text.Clip(why, maxCause), now()
 		return true
 	})
 	if err != nil {
 		return err
 	}
-	return s.trim(heldShelf)
+	return s.trim(heldShelf, key)
 }
 
 // Redeem uses up the approval of c, and returns the id under which c was last

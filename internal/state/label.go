@@ -4,7 +4,11 @@ import (
 	"cmp"
 
 	"github.com/grit-mcp/grit/internal/jsonfile"
+	"github.com/grit-mcp/grit/internal/text"
 )
+
+// maxCause bounds an explanation, which may quote an agent or a hook.
+const maxCause = 1 << 10
 
 // A Label says what an agent, or a value, has been exposed to. Each part is ""
 // or a short description of what first raised it, such as "call 12, web/fetch".
@@ -44,6 +48,7 @@ func (s *Store) Raise(agent string, by Label) error {
 	if by == (Label{}) {
 		return nil
 	}
+	by = Label{text.Clip(by.Untrusted, maxCause), text.Clip(by.Secret, maxCause)}
 	return s.labelsFile().Update(func(doc *labelsDoc) bool {
 		if doc.Agents == nil {
 			doc.Agents = map[string]Label{}

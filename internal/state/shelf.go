@@ -58,8 +58,8 @@ func (s *Store) list(folder string) ([]fs.FileInfo, error) {
 	return files, nil
 }
 
-// trim brings a shelf back within its bounds.
-func (s *Store) trim(sh shelf) error {
+// trim brings a shelf back within its bounds. What was just added stays, whatever the clock says.
+func (s *Store) trim(sh shelf, added string) error {
 	if s.dry {
 		return nil
 	}
@@ -70,6 +70,9 @@ func (s *Store) trim(sh shelf) error {
 	var total int64
 	for i, f := range files {
 		total += f.Size()
+		if f.Name() == added+".json" {
+			continue
+		}
 		if i >= sh.maxCount || total > sh.maxBytes || time.Since(f.ModTime()) > sh.maxAge {
 			if err := ignoreMissing(os.Remove(filepath.Join(s.dir, sh.name, f.Name()))); err != nil {
 				return err

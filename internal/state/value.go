@@ -47,7 +47,7 @@ func (s *Store) Put(v Value) (id string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return id, s.trim(valueShelf)
+	return id, s.trim(valueShelf, id)
 }
 
 // Get returns the agent's value with that ID. Another agent's value gets the
