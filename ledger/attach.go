@@ -1,0 +1,226 @@
+package ledger
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// catchUp moves past what other writers have added to the segment in use.
+// It is a short cut: attach deals with whatever it cannot.
+func (l *Ledger) catchUp(size int64) error {
+	if size < l.out.size || size > l.out.size+1<<20 {
+		return errors.ErrUnsupported
+	}
+	c := &chain{dir: l.audit(), segments: []segment{{l.out.number, 0, size}}, file: l.out.File, number: l.out.number}
+	t, orphans, err := l.follow(c, l.tip, l.out.size)
+	if ended, _ := endsLine(l.out.File, size); err != nil || !ended || len(t.torn) > 0 || orphans.To != 0 {
+		return errors.ErrUnsupported
+	}
+	l.tip, l.out.size = t, size
+	return nil
+}
+
+// follow advances t from an offset to the end of the chain. It also returns the
+// records on the way that no living writer will sign or has marked.
+func (l *Ledger) follow(c *chain, t tip, from int64) (_ tip, orphans Range, _ error) {
+	var living uint64
+	for line, err := range c.lines(from) {
+		if err != nil {
+			return t, orphans, err
+		}
+		h, err := t.step(line.text)
+		switch {
+		case err == errNewer:
+			return t, orphans, err
+		case err != nil:
+			return t, orphans, damaged(err)
+		case h.seq == 0:
+		case living != 0 && h.writer == living || l.lock.alive(h.writer):
+			if living = h.writer; h.kind == kindUnsigned {
+				orphans = Range{}
+			}
+		case orphans.To == 0:
+			orphans = Range{h.seq, h.seq}
+		default:
+			orphans.To = h.seq
+		}
+	}
+	return t, orphans, nil
+}
+
+// attach finds the end of the chain afresh, checks it against every head and
+// against what this writer last saw, and records what a crash left behind.
+func (l *Ledger) attach() error {
+	l.attached = false
+	if err := l.relock(); err != nil {
+		return err
+	}
+	heads, err := l.begin()
+	if err != nil {
+		return err
+	}
+	if heads[0].chain != l.chain {
+		l.chain, l.tip, l.unsigned, l.signErr = heads[0].chain, tip{}, false, nil
+	}
+	c, err := openChain(l.audit())
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	trusted, err := c.holds(append(heads, head{seq: l.tip.seq, hash: l.tip.hash, path: "this process"}))
+	if err != nil {
+		return err
+	}
+	if err := l.useLastSegment(c); err != nil {
+		return err
+	}
+	var t tip
+	if trusted.seq != 0 {
+		// Read again, since the line may only now have got its ending.
+		if trusted, err = c.first(trusted.start); err != nil {
+			return err
+		}
+		t.advance(&trusted.header, trusted.text)
+	}
+	t, orphans, err := l.follow(c, t, trusted.end)
+	if err != nil {
+		return err
+	}
+	if err := l.takeOver(t, orphans, heads[0]); err != nil {
+		return err
+	}
+	if l.out.size >= l.full {
+		if err := l.useSegment(l.out.number + 1); err != nil {
+			return err
+		}
+	}
+	l.attached = true
+	return nil
+}
+
+// relock takes the locks anew if their file is not yet open, or was deleted.
+func (l *Ledger) relock() (err error) {
+	if l.lock != nil {
+		if l.lock.current() {
+			return nil
+		}
+		_ = l.lock.Close() // never written
+	}
+	if l.lock, err = lockFolder(l.audit(), l.writer); err != nil {
+		return err
+	}
+	return l.lock.lock(appendByte)
+}
+
+// begin returns the project's heads, and writes the first if it has no chain.
+// That comes before any segment, so segments without a head are always damage.
+func (l *Ledger) begin() ([]head, error) {
+	heads, err := l.heads()
+	if errors.Is(err, ErrNoChain) {
+		heads = []head{{chain: newChainID(), key: l.key.public}}
+		err = heads[0].write(l.disk, l.key, l.head())
+	}
+	if err == nil && l.marked() == "" {
+		err = l.mark(l.disk, heads[0].chain)
+	}
+	return heads, err
+}
+
+func (f folders) mark(d disk, chain string) error {
+	if err := syncFolders(d, f.audit(), f.grit, filepath.Dir(f.grit)); err != nil {
+		return err
+	}
+	return replace(d, f.marker(), []byte(chain+"\n"))
+}
+
+// useLastSegment makes c's last segment the output, and ends its last line.
+func (l *Ledger) useLastSegment(c *chain) error {
+	if len(c.segments) == 0 {
+		return l.useSegment(1)
+	}
+	last := &c.segments[len(c.segments)-1]
+	if err := l.useSegment(last.number); err != nil {
+		return err
+	}
+	if ended, err := endsLine(l.out.File, l.out.size); ended || err != nil {
+		return err
+	}
+	if _, err := l.disk.write(l.out.File, []byte("\n")); err != nil {
+		return err
+	}
+	l.out.size++
+	last.end++
+	return nil
+}
+
+func endsLine(f *os.File, size int64) (bool, error) {
+	if size == 0 {
+		return true, nil
+	}
+	var last [1]byte
+	_, err := f.ReadAt(last[:], size-1)
+	return last[0] == '\n', err
+}
+
+func (l *Ledger) useSegment(number int) error {
+	path := filepath.Join(l.audit(), segmentName(number))
+	var st unix.Stat_t
+	if l.out.number == number && unix.Stat(path, &st) == nil && st.Ino == l.out.inode {
+		l.out.size = st.Size
+		return nil
+	}
+	// No segment exists before the one in front of it is on disk.
+	if l.out.File != nil {
+		if err := l.disk.sync(l.out.File); err != nil {
+			return err
+		}
+	}
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
+	if err != nil {
+		return err
+	}
+	if err = unix.Fstat(int(f.Fd()), &st); err == nil && st.Size == 0 {
+		err = syncFolders(l.disk, l.audit())
+	}
+	if err != nil {
+		return errors.Join(err, f.Close())
+	}
+	if l.out.File != nil {
+		_ = l.out.Close() // synced above
+	}
+	l.out = output{f, number, st.Ino, st.Size}
+	return nil
+}
+
+// takeOver makes t the tip, and records what this writer's signature must not
+// be taken to vouch for. All of it is recorded, or none is ever signed.
+func (l *Ledger) takeOver(t tip, orphans Range, signed head) (err error) {
+	if orphans.To != 0 {
+		// A writer signs before it ends, perhaps since the head was read.
+		now, err := readHead(l.head())
+		if err != nil {
+			return err
+		}
+		orphans.From = max(orphans.From, now.seq+1)
+	}
+	before, unsigned, size := l.tip, l.unsigned, l.out.size
+	l.tip = t
+	note := func(needed bool, kind Kind, body fields) {
+		if needed && err == nil {
+			err = l.write(&header{kind: kind}, body)
+		}
+	}
+	var f fields
+	note(len(t.torn) > 0, kindTorn, list(f.text("detail", "a crash left a line unfinished"), "lines", t.tornLines(),
+		func(f fields, hash string) fields { return f.quote(hash, maxItem) }))
+	note(signed.key != l.key.public && signed.seq > before.seq, kindHandover, f.text("detail", signed.key))
+	note(orphans.To != 0 && orphans.From <= orphans.To, kindUnsigned, f.number("from", uint64(orphans.From)).number("to", uint64(orphans.To)))
+	if err != nil {
+		l.tip, l.unsigned = before, unsigned
+		_ = l.out.Truncate(size) // what stays is taken over again
+	}
+	return err
+}

@@ -1,0 +1,92 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// A Call is a call or a rollback, merged with the records that refer to it.
+// Of two results the later wins, but changes and findings add up.
+type Call struct {
+	ID   ID
+	Time time.Time
+	Record
+
+	writer uint64
+}
+
+func newCall(text []byte) (*Call, error) {
+	s, err := decode(text)
+	if err != nil {
+		return nil, err
+	}
+	return &Call{s.Seq, s.Time, s.Record, s.Writer}, nil
+}
+
+func (c *Call) add(e entry) error {
+	if e.kind != KindResult && e.kind != KindChanges {
+		return nil
+	}
+	s, err := decode(e.text)
+	if err != nil {
+		return err
+	}
+	c.Changes = append(c.Changes, s.Changes...)
+	c.Findings = appendNew(c.Findings, s.Findings)
+	c.NotCovered = appendNew(c.NotCovered, s.NotCovered)
+	c.Shared, c.RolledBack = c.Shared || s.Shared, c.RolledBack || s.RolledBack
+	if e.kind == KindChanges {
+		return nil
+	}
+	c.Outcome, c.Result, c.Duration = cmp.Or(s.Outcome, OK), s.Result, s.Duration
+	// What monitoring would have denied stays on show, unless a later step has more to say.
+	if s.Step != "" || c.Decision != DecisionWouldDeny {
+		c.Step, c.Reason = s.Step, s.Reason
+	}
+	return nil
+}
+
+func appendNew[T comparable](to, items []T) []T {
+	for _, item := range items {
+		if !slices.Contains(to, item) {
+			to = append(to, item)
+		}
+	}
+	return to
+}
+
+// settle works out the outcome, and leaves one change for each path.
+func (c *Call) settle(alive func(writer uint64) bool) {
+	switch {
+	case c.Outcome == OK && c.Kind == KindRollback:
+		c.Outcome = Rollback
+	case c.Outcome != "":
+	case c.Decision == DecisionDenied, c.Decision == DecisionHeld, c.Decision == DecisionSimulated:
+		c.Outcome = Outcome(c.Decision)
+	case alive(c.writer):
+		c.Outcome = Running
+	default:
+		c.Outcome = Interrupted
+	}
+	if len(c.Changes) < 2 {
+		return
+	}
+	index := make(map[string]int, len(c.Changes))
+	merged := c.Changes[:0]
+	for _, change := range c.Changes {
+		if i, seen := index[change.Path]; !seen {
+			index[change.Path] = len(merged)
+			merged = append(merged, change)
+		} else if merged[i].Kind != "created" || change.Kind != "modified" {
+			merged[i] = change
+		}
+	}
+	c.Changes = merged
+}
+
+// leftChanges reports whether the call changed a file, or may have.
+func (c *Call) leftChanges() bool {
+	undone := c.RolledBack && !c.Shared
+	return len(c.Changes) > 0 && !undone || c.Outcome == Interrupted
+}

@@ -1,0 +1,103 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/grit-mcp/grit/internal/hint"
+)
+
+// Export copies a project's segments to dir, with a fresh head that covers them
+// all. It replaces an earlier export of the same chain, and nothing else.
+func Export(gritDir, keyDir, dir string) (err error) {
+	if _, err := Summarise(gritDir, keyDir); err != nil {
+		return err
+	}
+	l, err := Open(gritDir, keyDir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, l.Close()) }()
+	var c *chain
+	var h head
+	var file *os.File
+	err = l.atEnd(func() (err error) {
+		h, file = head{chain: l.chain, seq: l.tip.seq, hash: l.tip.hash}, l.out.File
+		c, err = openChain(l.audit())
+		return err
+	})
+	if err == nil {
+		err = l.syncSegment(file)
+	}
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	if err := checkTarget(c, dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	for _, s := range c.segments {
+		if err := copyStart(c.path(s.number), filepath.Join(dir, segmentName(s.number)), s.end-s.start); err != nil {
+			return err
+		}
+	}
+	return h.write(l.disk, l.key, filepath.Join(dir, "head"))
+}
+
+// checkTarget refuses a folder with anything that the export would destroy.
+func checkTarget(c *chain, dir string) error {
+	refuse := func(why string) error {
+		return hint.With(fmt.Errorf("cannot export to %s: %s", dir, why), "give a new or empty folder")
+	}
+	if _, err := os.Lstat(filepath.Join(dir, "lock")); err == nil {
+		return refuse("it looks like a project's own audit folder")
+	}
+	old, err := openChain(dir)
+	if err != nil {
+		return err
+	}
+	defer old.close()
+	if _, err := os.Lstat(filepath.Join(dir, "head")); err == nil {
+		h, err := readHead(filepath.Join(dir, "head"))
+		if err == nil {
+			_, err = c.holds([]head{h})
+		}
+		if err != nil {
+			return refuse("its head is not one of this chain's")
+		}
+	}
+	// An export that was cut short has segments and no head.
+	theirs, err := old.last()
+	if err != nil || old.size() == 0 {
+		return err
+	}
+	if ours, err := c.seek(theirs.seq); err != nil || theirs.seq == 0 || string(ours.text) != string(theirs.text) {
+		return refuse("it holds records that are not in this chain")
+	}
+	return nil
+}
+
+func copyStart(from, to string, size int64) error {
+	in, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	out, err := renameio.NewPendingFile(to, renameio.WithTempDir(filepath.Dir(to)), renameio.WithPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = out.Cleanup() }()
+	if _, err := io.CopyN(out.File, in, size); err != nil {
+		return err
+	}
+	return out.CloseAtomicallyReplace()
+}

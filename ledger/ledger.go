@@ -1,0 +1,210 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/grit-mcp/grit/internal/hint"
+)
+
+// ErrNoChain means that nothing has ever been recorded in a folder.
+var ErrNoChain = errors.New("there is no audit chain")
+
+// A Ledger appends to a project's chain. It is safe for many goroutines, and
+// beside other Ledgers in this process or any other.
+type Ledger struct {
+	folders
+	disk   disk
+	key    key
+	writer uint64
+	full   int64 // the size at which a segment is full
+
+	signing sync.Mutex // held by sign, and taken before mu
+
+	mu       sync.Mutex
+	lock     *lockFile
+	chain    string
+	tip      tip
+	out      output
+	attached bool // tip is the end of the chain if out is still as we left it
+	buf      fields
+	timer    *time.Timer // set while records wait to be signed
+	unsigned bool
+	signErr  error
+	closed   bool
+}
+
+// An output is the segment that takes the next record.
+type output struct {
+	*os.File
+	number int
+	inode  uint64
+	size   int64
+}
+
+// Open opens the chain in gritDir's audit folder, and begins one if the project
+// has never had any. It fails if the end of the chain is not the one that was
+// signed. Its cost does not grow with the chain.
+func Open(gritDir, keyDir string) (*Ledger, error) {
+	return open(folders{gritDir, keyDir}, realDisk{})
+}
+
+func open(f folders, d disk) (*Ledger, error) {
+	k, err := needKey(d, f.keys)
+	if err != nil {
+		return nil, err
+	}
+	l := &Ledger{folders: f, disk: d, key: k, writer: firstWriter + rand.Uint64N(1<<46), full: segmentSize}
+	if err := l.atEnd(func() error { return nil }); err != nil {
+		_ = l.Close() // the first error is the cause
+		return nil, l.explain(err)
+	}
+	return l, nil
+}
+
+// Append adds r to the chain and returns its id. The record outlives this
+// process at once, and a power cut within a second.
+func (l *Ledger) Append(r *Record) (ID, error) {
+	id, _, err := l.append(r)
+	return id, l.explain(err)
+}
+
+// AppendSync is Append for a record that must be on disk before its caller
+// goes on. If the sync fails, a call or rollback is recorded as denied.
+func (l *Ledger) AppendSync(r *Record) (ID, error) {
+	id, file, err := l.append(r)
+	if err != nil {
+		return 0, l.explain(err)
+	}
+	if err = l.explain(l.syncSegment(file)); err != nil && (r.Kind == KindCall || r.Kind == KindRollback) {
+		// If this fails too, the call shows as interrupted.
+		_, _, _ = l.append(&Record{Kind: KindResult, Ref: id, Outcome: Denied, Step: "ledger", Reason: err.Error()})
+	}
+	return id, err
+}
+
+func (l *Ledger) explain(err error) error {
+	if err == nil || hint.Of(err) != "" {
+		return err
+	}
+	return hint.With(fmt.Errorf("cannot write the audit chain: %w", err),
+		"make sure that the disk has room, and that you can write in %s and %s", l.audit(), l.keys)
+}
+
+// syncSegment needs no lock: a segment is synced before it is closed.
+func (l *Ledger) syncSegment(f *os.File) error {
+	if err := l.disk.sync(f); !errors.Is(err, fs.ErrClosed) {
+		return err
+	}
+	return nil
+}
+
+func (l *Ledger) append(r *Record) (id ID, file *os.File, err error) {
+	h := header{kind: r.Kind, ref: r.Ref, window: r.Window != ""}
+	switch r.Kind {
+	case KindStart, KindPolicy, KindCall, KindRollback, KindEvent:
+	case KindResult, KindChanges:
+		if h.ref == 0 && h.window {
+			if h.ref, err = ownerOf(l.audit(), r.Window); err != nil {
+				return 0, nil, err
+			}
+		}
+	default:
+		return 0, nil, hint.With(fmt.Errorf("cannot append a record of kind %q", r.Kind), "use one of the Kind constants")
+	}
+	if err := l.retrySign(); err != nil {
+		return 0, nil, err
+	}
+	// The record itself comes last, so a reader that sees it has every change.
+	changes, rest := lineOfChanges(r.Changes)
+	for ; len(rest) > 0; changes, rest = lineOfChanges(rest) {
+		part := header{kind: KindChanges, ref: h.ref}
+		if err := l.atEnd(func() error { return l.write(&part, list(nil, "changes", changes, fields.change)) }); err != nil {
+			return 0, nil, err
+		}
+	}
+	scratch := bodies.Get().(*fields)
+	defer bodies.Put(scratch)
+	*scratch = (*scratch)[:0].record(r, changes)
+	err = l.atEnd(func() error {
+		if err := l.write(&h, *scratch); err != nil {
+			return err
+		}
+		id, file = h.seq, l.out.File
+		return nil
+	})
+	return id, file, err
+}
+
+var bodies = sync.Pool{New: func() any { return new(fields) }}
+
+// atEnd runs do with the chain locked, and l.tip at its end.
+func (l *Ledger) atEnd(do func() error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return fs.ErrClosed
+	}
+	defer func() {
+		if l.lock != nil {
+			l.lock.unlock(appendByte)
+		}
+	}()
+	if l.lock != nil {
+		if err := l.lock.lock(appendByte); err != nil {
+			return err
+		}
+	}
+	// By name, so that this one call also sees a restart, a loss or a replacement.
+	var st unix.Stat_t
+	same := l.attached && unix.Stat(l.out.Name(), &st) == nil && st.Ino == l.out.inode && st.Size < l.full
+	if !same || st.Size != l.out.size && l.catchUp(st.Size) != nil {
+		if err := l.attach(); err != nil {
+			return err
+		}
+	}
+	return do()
+}
+
+// write adds one line, and fills in h.
+func (l *Ledger) write(h *header, body fields) error {
+	h.seq, h.writer, h.undo, h.late = l.tip.seq+1, l.writer, l.tip.undo, l.tip.late
+	l.buf = append(l.buf[:0].line(h, time.Now(), body, *l.tip.prev()), '\n')
+	if _, err := l.disk.write(l.out.File, l.buf); err != nil {
+		_ = l.out.Truncate(l.out.size) // what stays is met as a torn line
+		return err
+	}
+	l.out.size += int64(len(l.buf))
+	l.tip.advance(h, l.buf[:len(l.buf)-1])
+	l.unsigned = true
+	if l.timer == nil {
+		l.timer = time.AfterFunc(signDelay, func() { _ = l.sign() }) // the next Append reports a failure
+	}
+	return nil
+}
+
+// Close signs the head. Calls that have no result are interrupted from then on.
+func (l *Ledger) Close() error {
+	l.mu.Lock()
+	again := l.closed
+	l.closed = true
+	l.mu.Unlock()
+	if again {
+		return nil
+	}
+	err := l.sign()
+	if l.out.File != nil {
+		err = errors.Join(err, l.out.Close())
+	}
+	if l.lock != nil {
+		err = errors.Join(err, l.lock.Close())
+	}
+	return l.explain(err)
+}

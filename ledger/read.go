@@ -1,0 +1,187 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/grit-mcp/grit/internal/hint"
+)
+
+// ErrNoCall means that no call or rollback has the id asked for.
+var ErrNoCall = errors.New("there is no call")
+
+// A reader merges calls. It writes nothing, blocks no writer, and does not verify.
+type reader struct {
+	*chain
+	lock *lockFile
+}
+
+func openReader(dir string) (*reader, error) {
+	c, err := openChain(dir)
+	if err != nil {
+		return nil, err
+	}
+	lock, _ := openLock(dir, os.O_RDONLY) // without it, no writer is alive
+	return &reader{c, lock}, nil
+}
+
+func (r *reader) close() {
+	r.chain.close()
+	if r.lock != nil {
+		_ = r.lock.Close() // only read
+	}
+}
+
+// Calls yields each call and rollback whose id is at least from, oldest first.
+// A project with no chain has none.
+func Calls(gritDir string, from ID) iter.Seq2[*Call, error] {
+	return func(yield func(*Call, error) bool) {
+		r, err := openReader(folders{grit: gritDir}.audit())
+		if err == nil {
+			defer r.close()
+			err = r.merge(from, maxSeq, func(c *Call) bool { return yield(c, nil) })
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// merge passes on the calls with ids from..to. A call is complete once the
+// records near it are read, since any others are on the late list.
+func (r *reader) merge(from, to ID, yield func(*Call) bool) error {
+	late := map[ID][]int64{}
+	for e, err := range r.list(lateList) {
+		if err != nil {
+			return err
+		}
+		if e.seq <= from {
+			break
+		}
+		if from <= e.ref && e.ref <= to {
+			late[e.ref] = append(late[e.ref], e.start)
+		}
+	}
+	var queue []*Call
+	flush := func(before ID) (more bool, _ error) {
+		for ; len(queue) > 0 && queue[0].ID+near < before; queue = queue[1:] {
+			c := queue[0]
+			for _, offset := range slices.Backward(late[c.ID]) {
+				e, err := r.first(offset)
+				if err == nil {
+					err = c.add(e)
+				}
+				if err != nil {
+					return false, err
+				}
+			}
+			if c.settle(r.lock.alive); !yield(c) {
+				return false, nil
+			}
+		}
+		return true, nil
+	}
+	start, err := r.seek(from)
+	if err != nil {
+		return err
+	}
+	for e, err := range r.records(start.start) {
+		if err != nil {
+			return err
+		}
+		if e.seq > to+near {
+			break
+		}
+		if more, err := flush(e.seq); !more {
+			return err
+		}
+		if e.opensCall() && from <= e.seq && e.seq <= to {
+			var c *Call
+			c, err = newCall(e.text)
+			queue = append(queue, c)
+		} else if i, ok := slices.BinarySearchFunc(queue, e.ref, func(c *Call, id ID) int { return int(c.ID - id) }); ok {
+			err = queue[i].add(e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err = flush(maxSeq + near)
+	return err
+}
+
+func (r *reader) find(id ID) (found *Call, err error) {
+	err = r.merge(id, id, func(c *Call) bool { found = c; return false })
+	return found, err
+}
+
+func (r *reader) findLast() (*Call, error) {
+	for e, err := range r.list(undoList) {
+		if err != nil {
+			return nil, err
+		}
+		if c, err := r.find(e.seq); err != nil || c != nil && c.leftChanges() {
+			return c, err
+		}
+	}
+	return nil, hint.With(fmt.Errorf("%w that changed a file", ErrNoCall), "`grit log` lists the calls")
+}
+
+// Find returns the call or rollback with a decimal id, which may be in a chain
+// that was set aside. The id "last" is the newest one with a window that left
+// a file changed, or was interrupted. The cost barely grows with the chain.
+func Find(gritDir, id string) (*Call, error) {
+	audit := folders{grit: gritDir}.audit()
+	if id == "last" {
+		return inChain(audit, (*reader).findLast)
+	}
+	if n, err := strconv.ParseUint(id, 10, 64); err == nil && n < maxSeq {
+		for _, dir := range append([]string{audit}, setAside(gritDir)...) {
+			if c, err := inChain(dir, func(r *reader) (*Call, error) { return r.find(ID(n)) }); c != nil || err != nil {
+				return c, err
+			}
+		}
+	}
+	return nil, hint.With(fmt.Errorf("%w with the id %q", ErrNoCall, id), "`grit log` lists the calls; `last` is the newest that changed a file")
+}
+
+func inChain[T any](dir string, read func(*reader) (T, error)) (none T, _ error) {
+	r, err := openReader(dir)
+	if err != nil {
+		return none, err
+	}
+	defer r.close()
+	return read(r)
+}
+
+// setAside returns the folders of earlier chains.
+func setAside(gritDir string) (dirs []string) {
+	entries, _ := os.ReadDir(gritDir) // reading the current chain reports any fault
+	for _, e := range slices.Backward(entries) {
+		if e.IsDir() && strings.HasPrefix(e.Name(), asidePrefix) {
+			dirs = append(dirs, filepath.Join(gritDir, e.Name()))
+		}
+	}
+	return dirs
+}
+
+// ownerOf returns the call or rollback that has a window, or 0.
+func ownerOf(dir, window string) (ID, error) {
+	return inChain(dir, func(r *reader) (ID, error) {
+		for e, err := range r.list(undoList) {
+			if err != nil {
+				return 0, err
+			}
+			if s, err := decode(e.text); err != nil || s.Window == window {
+				return e.seq, err
+			}
+		}
+		return 0, nil
+	})
+}

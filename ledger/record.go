@@ -1,0 +1,151 @@
+package ledger
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strconv"
+	"time"
+
+	"github.com/grit-mcp/grit/internal/text"
+)
+
+// An ID is the seq of a record. A call's id is that of its decision.
+type ID uint64
+
+func (id ID) String() string { return strconv.FormatUint(uint64(id), 10) }
+
+// A Kind says what a record is about.
+type Kind string
+
+// The kinds that a caller appends, and the fields that each one uses.
+const (
+	KindStart    Kind = "start"    // Agent, Server, Command, Policy, Enforced, Lacking
+	KindPolicy   Kind = "policy"   // Server, Policy
+	KindCall     Kind = "call"     // Agent to Arguments, Policy, Window
+	KindResult   Kind = "result"   // Ref, Step, Reason, Outcome to RolledBack
+	KindChanges  Kind = "changes"  // Ref or Window, Changes
+	KindRollback Kind = "rollback" // Window, Undoes; a result follows it
+	KindEvent    Kind = "event"    // Name, Detail, and any others that apply
+)
+
+const (
+	kindTorn     Kind = "torn"
+	kindUnsigned Kind = "unsigned"
+	kindHandover Kind = "handover"
+	kindRestart  Kind = "restart"
+)
+
+// A Decision is what the gate made of a call before it ran.
+type Decision string
+
+// The decisions.
+const (
+	DecisionAllowed   Decision = "allowed"
+	DecisionDenied    Decision = "denied"
+	DecisionHeld      Decision = "held"
+	DecisionSimulated Decision = "simulated"
+	DecisionWouldDeny Decision = "would_deny"
+)
+
+// An Outcome is how a call ended.
+type Outcome string
+
+// The outcomes. Readers work out the last three; no result needs to carry them.
+const (
+	OK          Outcome = "ok"
+	Error       Outcome = "error"
+	Denied      Outcome = "denied"  // never ran
+	Refused     Outcome = "refused" // ran; the result was withheld
+	Held        Outcome = "held"
+	Simulated   Outcome = "simulated"
+	Cancelled   Outcome = "cancelled"
+	Running     Outcome = "running"
+	Interrupted Outcome = "interrupted"
+	Rollback    Outcome = "rollback"
+)
+
+// A Record is the content of one line. Empty fields are left out. Text is cut
+// at 4 KiB and lists at 100 items, but Changes is kept whole: a long one is
+// spread over several lines. Invalid UTF-8 is stored as U+FFFD.
+type Record struct {
+	Kind   Kind   `json:"kind"`
+	Ref    ID     `json:"ref"`    // the call or rollback that this record adds to
+	Window string `json:"window"` // the snapshot window
+
+	Agent        string   `json:"agent"`
+	Server       string   `json:"server"`
+	Tool         string   `json:"tool"`
+	Decision     Decision `json:"decision"`
+	Step         string   `json:"step"`
+	Rule         string   `json:"rule"`
+	Reason       string   `json:"reason"`
+	Mutates      bool     `json:"mutates"`
+	Class        string   `json:"class"`
+	AllowNetwork bool     `json:"allow_network"`
+	Arguments    Excerpt  `json:"arguments"`
+
+	Outcome    Outcome       `json:"outcome"`
+	Result     Excerpt       `json:"result"`
+	Duration   time.Duration `json:"-"` // stored as duration_us
+	Changes    []Change      `json:"changes"`
+	Shared     bool          `json:"shared"` // others could write during the window
+	NotCovered []string      `json:"not_covered"`
+	Findings   []Finding     `json:"findings"`
+	RolledBack bool          `json:"rolled_back"`
+
+	Undoes ID `json:"undoes"`
+
+	Policy   string   `json:"policy"` // the policy's hash
+	Command  []string `json:"command"`
+	Enforced []string `json:"enforced"` // by the sandbox
+	Lacking  []string `json:"lacking"`
+
+	Name   string `json:"name"`
+	Detail string `json:"detail"`
+}
+
+// A Change is one path that a call or rollback changed.
+type Change struct {
+	Path  string `json:"path"` // from the project's root, or else absolute
+	Kind  string `json:"kind"` // created, modified or deleted
+	Stray bool   `json:"stray"`
+}
+
+// A Finding is something that a scanner saw.
+type Finding struct {
+	Kind string `json:"kind"`
+	Rule string `json:"rule"`
+}
+
+// An Excerpt stands for a call's arguments or result.
+type Excerpt struct {
+	Text   string `json:"text"` // the start of the JSON; an ellipsis marks a cut
+	Size   int    `json:"size"` // of the whole, in bytes
+	SHA256 string `json:"sha256"`
+}
+
+const excerptSize = 2048
+
+// Cut returns the excerpt of a JSON value that is already masked. It keeps no
+// reference to masked.
+func Cut(masked []byte) Excerpt {
+	if len(masked) == 0 {
+		return Excerpt{}
+	}
+	start := string(masked[:min(len(masked), excerptSize+1)])
+	return Excerpt{text.Clip(start, excerptSize), len(masked), digest(sha256.Sum256(masked)).String()}
+}
+
+type digest [sha256.Size]byte
+
+func (d digest) String() string {
+	var buf [2 * sha256.Size]byte
+	hex.Encode(buf[:], d[:])
+	return string(buf[:])
+}
+
+func (d *digest) is(hexed []byte) bool {
+	var buf [2 * sha256.Size]byte
+	hex.Encode(buf[:], d[:])
+	return string(buf[:]) == string(hexed)
+}

@@ -1,0 +1,102 @@
+package ledger
+
+import (
+	"crypto/sha256"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+const asidePrefix = "audit-"
+
+// Restart moves a project's chain to a new folder beside it, which it returns
+// ("" if nothing was left to move), and starts a chain whose first record says
+// so. Open Ledgers go on in the new chain. After a crash, call it again.
+func Restart(gritDir, keyDir string) (aside string, err error) {
+	f, d := folders{gritDir, keyDir}, realDisk{}
+	reason := "the chain was sound"
+	switch _, err := Verify(gritDir, keyDir, Trust{}); {
+	case errors.Is(err, ErrNoChain) && len(setAside(gritDir)) == 0:
+		return "", err
+	case err != nil:
+		reason = err.Error()
+	}
+	k, err := needKey(d, keyDir)
+	if err != nil {
+		return "", err
+	}
+	lock, err := lockFolder(f.audit(), headByte)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if err := lock.lock(appendByte); err != nil {
+		return "", err
+	}
+
+	first := header{kind: kindRestart, seq: f.highestSeq() + 1, writer: firstWriter}
+	if aside, err = f.moveAside(d); err != nil {
+		return aside, err
+	}
+	detail := "the earlier chain was lost"
+	if aside != "" {
+		detail = "the earlier chain was set aside in " + filepath.Base(aside)
+	}
+	text := fields{}.line(&first, time.Now(), fields{}.text("detail", detail).text("reason", reason), digest{})
+	h := head{chain: newChainID(), seq: first.seq, hash: sha256.Sum256(text)}
+	if err := replace(d, filepath.Join(f.audit(), segmentName(1)), append(text, '\n')); err != nil {
+		return aside, err
+	}
+	if err := f.writeHeads(d, k, h); err != nil {
+		return aside, err
+	}
+	return aside, f.mark(d, h.chain)
+}
+
+// highestSeq gathers what evidence is left of the ids in use. Any of it may be
+// damaged, so errors only mean that there is less.
+func (f folders) highestSeq() (highest ID) {
+	heads, _ := f.copies(f.marked())
+	for _, dir := range append(setAside(f.grit), f.audit()) {
+		if h, err := readHead(filepath.Join(dir, "head")); err == nil {
+			copies, _ := f.copies(h.chain)
+			heads = append(append(heads, h), copies...)
+		}
+		c, err := openChain(dir)
+		if err != nil {
+			continue
+		}
+		for e := range c.records(0) {
+			if e.seq < maxSeq/2 { // a forged seq must not use up the rest
+				highest = max(highest, e.seq)
+			}
+		}
+		c.close()
+	}
+	for _, h := range heads {
+		if h.seq < maxSeq/2 {
+			highest = max(highest, h.seq)
+		}
+	}
+	return highest
+}
+
+// moveAside moves all but the lock file, on which other processes may be waiting.
+func (f folders) moveAside(d disk) (aside string, err error) {
+	entries, err := os.ReadDir(f.audit())
+	if err != nil || len(entries) < 2 {
+		return "", err
+	}
+	if aside, err = os.MkdirTemp(f.grit, asidePrefix+time.Now().UTC().Format("20060102T150405Z-")); err != nil {
+		return "", err
+	}
+	for _, e := range entries {
+		if e.Name() != "lock" {
+			if err := os.Rename(filepath.Join(f.audit(), e.Name()), filepath.Join(aside, e.Name())); err != nil {
+				return aside, err
+			}
+		}
+	}
+	return aside, syncFolders(d, aside, f.grit)
+}
