@@ -1,0 +1,78 @@
+package scan
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/grit-mcp/grit/internal/rawjson"
+)
+
+const (
+	markerStart = "[grit:redacted"
+	maxRuleName = 64
+)
+
+func (s *Scanner) marker(rule string) []byte {
+	return []byte(markerStart + " " + rule + " " + s.tag() + "]")
+}
+
+// CarriesMarker reports whether any string of a valid JSON value, key or not,
+// holds a marker that this project issued.
+func (s *Scanner) CarriesMarker(doc []byte) bool {
+	// Only \u can spell a character of markerStart in another way.
+	if !bytes.Contains(doc, []byte(markerStart)) && !bytes.Contains(doc, []byte(`\u00`)) {
+		return false
+	}
+	var text, tag []byte
+	for str := range rawjson.Of(doc).Strings() {
+		text = str.AppendText(text[:0])
+		for rest, found := text, true; ; {
+			if _, rest, found = bytes.Cut(rest, []byte(markerStart)); !found {
+				break
+			}
+			if tag == nil {
+				tag = []byte(s.tag() + "]")
+			}
+			if bytes.Contains(rest[:min(len(rest), maxRuleName+2+len(tag))], tag) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// edits are the changes that make one output from the input.
+type edits struct {
+	list    []rawjson.Edit
+	keys    []int // the closing quotes of keys that hold a marker, old or new
+	renamed bool  // some key was masked
+}
+
+// mask replaces a range with a marker. One that overlaps the last joins it.
+func (e *edits) mask(start, end int, marker []byte) {
+	if n := len(e.list); n > 0 && start >= e.list[n-1].Start && start < e.list[n-1].End {
+		e.list[n-1].End = max(e.list[n-1].End, end)
+		return
+	}
+	e.list = append(e.list, rawjson.Edit{Start: start, End: end, With: marker})
+}
+
+// key notes the key that closes at quote, given the length of list before it was screened.
+func (e *edits) key(quote, before int, hadMarker bool) {
+	masked := len(e.list) > before
+	e.renamed = e.renamed || masked
+	if masked || hadMarker {
+		e.keys = append(e.keys, quote)
+	}
+}
+
+// all returns the edits. Masking can make two keys equal, so then each key
+// with a marker in it gets a number of its own.
+func (e *edits) all() []rawjson.Edit {
+	if e.renamed {
+		for n, quote := range e.keys {
+			e.list = append(e.list, rawjson.Edit{Start: quote, End: quote, With: fmt.Appendf(nil, "#%d", n+1)})
+		}
+	}
+	return e.list
+}
