@@ -1,0 +1,199 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cedar-policy/cedar-go"
+	"github.com/cedar-policy/cedar-go/types"
+	"github.com/grit-mcp/grit/internal/rawjson"
+)
+
+// maxCedarDepth bounds the arguments that are converted for Cedar.
+const maxCedarDepth = 64
+
+// A Call is what a Cedar file is asked about.
+type Call struct {
+	Agent, Tool string
+	Entry       *Tool
+	Arguments   []byte   // valid JSON, or empty
+	Paths       []string // resolved
+	Label       Label
+}
+
+type cedarFile struct {
+	name       string
+	policies   *cedar.PolicySet
+	hasPermit  bool
+	attributes []string // every name that the policies look up
+}
+
+func (d *decoder) cedarFile(n *node) {
+	path := d.root(n)
+	data, err := d.read(path)
+	if err != nil {
+		d.fail(n, fmt.Sprintf("cannot read the Cedar file: %v", err), "give its path from the project's root, or remove cedar")
+		return
+	}
+	d.Files = append(d.Files, path)
+	d.Hash = sum([]byte(d.Hash + "\n" + sum(data) + "\n"))
+	c := &cedarFile{name: d.display(path)}
+	// As for the policy itself, an empty file is most likely one being saved.
+	if len(data) == 0 {
+		d.fail(n, c.name+" is empty", "put a policy or a comment in it, or remove cedar")
+		return
+	}
+	if err := c.parse(data); err != nil {
+		d.fail(n, fmt.Sprintf("%s: %v", c.name, err), "mend the Cedar file")
+	}
+	d.cedar = c
+}
+
+func (c *cedarFile) parse(data []byte) error {
+	text, err := utf8Text(data)
+	if err != nil {
+		return err
+	}
+	if c.policies, err = cedar.NewPolicySetFromBytes(c.name, text); err != nil {
+		return err
+	}
+	for _, p := range c.policies.All() {
+		c.hasPermit = c.hasPermit || p.Effect() == cedar.Permit
+	}
+	// In Cedar's JSON form, each lookup and each "has" names its key as "attr".
+	tree, err := c.policies.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	named := false
+	for s := range rawjson.Of(tree).Strings() {
+		if named && !s.IsKey() {
+			c.attributes = append(c.attributes, s.Text())
+		}
+		named = s.IsKey() && s.Is("attr")
+	}
+	c.attributes = set(c.attributes)
+	return nil
+}
+
+// CheckCedar asks the Cedar file, if there is one. A forbid that matches
+// denies, and so does any error. If the file has a permit, one must match.
+func (p *Policy) CheckCedar(call Call) *Denial {
+	c := p.cedar
+	if c == nil {
+		return nil
+	}
+	arguments, err := c.value(rawjson.Of(call.Arguments), 0)
+	if err != nil {
+		return &Denial{Rule: c.name, Reason: err.Error(), Hint: "send the arguments as the tool's schema gives them"}
+	}
+	if arguments == nil {
+		arguments = cedar.NewRecord(nil)
+	}
+	paths := make([]cedar.Value, len(call.Paths))
+	for i, path := range call.Paths {
+		paths[i] = cedar.String(path)
+	}
+	decision, diagnostic := cedar.Authorize(c.policies, nil, cedar.Request{
+		Principal: cedar.NewEntityUID("Agent", cedar.String(call.Agent)),
+		Action:    cedar.NewEntityUID("Action", "call"),
+		Resource:  cedar.NewEntityUID("Tool", cedar.String(call.Entry.Server+"/"+call.Tool)),
+		Context: cedar.NewRecord(cedar.RecordMap{
+			"arguments": arguments,
+			"paths":     cedar.NewSet(paths...),
+			"class":     cedar.String(call.Entry.Class),
+			"mutates":   cedar.Boolean(call.Entry.Mutates),
+			"label": cedar.NewRecord(cedar.RecordMap{
+				"untrusted": cedar.Boolean(call.Label.Untrusted),
+				"secret":    cedar.Boolean(call.Label.Secret),
+			}),
+		}),
+	})
+	// Policies run in no set order, so the first in the file is the one named.
+	switch {
+	case len(diagnostic.Errors) > 0:
+		e := slices.MinFunc(diagnostic.Errors, func(a, b cedar.DiagnosticError) int { return cmp.Compare(a.Position.Offset, b.Position.Offset) })
+		return &Denial{
+			Rule:   fmt.Sprintf("%s:%d", c.name, e.Position.Line),
+			Reason: "a Cedar policy could not be evaluated: " + e.Message,
+			Hint:   "test for an argument before using it, like `context.arguments has branch && ...`",
+		}
+	case decision == cedar.Allow:
+		return nil
+	case len(diagnostic.Reasons) > 0:
+		r := slices.MinFunc(diagnostic.Reasons, func(a, b cedar.DiagnosticReason) int { return cmp.Compare(a.Position.Offset, b.Position.Offset) })
+		return &Denial{
+			Rule:   fmt.Sprintf("%s:%d", c.name, r.Position.Line),
+			Reason: "a Cedar policy forbids the call",
+			Hint:   "to allow it, change or remove that forbid",
+		}
+	case c.hasPermit:
+		return &Denial{Rule: c.name, Reason: "no Cedar policy permits the call", Hint: "to allow it, add a permit that matches it"}
+	}
+	return nil
+}
+
+// value converts JSON for Cedar. It returns nil for null, which Cedar lacks.
+func (c *cedarFile) value(v rawjson.Value, depth int) (cedar.Value, error) {
+	if depth > maxCedarDepth {
+		return nil, fmt.Errorf("the arguments are nested over %d deep", maxCedarDepth)
+	}
+	switch v.Kind() {
+	case rawjson.True, rawjson.False:
+		return cedar.Boolean(v.Kind() == rawjson.True), nil
+	case rawjson.String:
+		return cedar.String(v.Text()), nil
+	case rawjson.Number:
+		return cedarNumber(string(v.Bytes())), nil
+	case rawjson.Array:
+		var elements []cedar.Value
+		for element := range v.Elements() {
+			e, err := c.value(element, depth+1)
+			if err != nil {
+				return nil, err
+			}
+			if e != nil {
+				elements = append(elements, e)
+			}
+		}
+		return cedar.NewSet(elements...), nil
+	case rawjson.Object:
+		members := cedar.RecordMap{}
+		for key, member := range v.Members() {
+			name := key.Text()
+			i := slices.IndexFunc(c.attributes, func(a string) bool { return strings.EqualFold(a, name) })
+			if i >= 0 && !slices.Contains(c.attributes, name) {
+				return nil, fmt.Errorf("argument %q differs from %q only in letter case", name, c.attributes[i])
+			}
+			m, err := c.value(member, depth+1)
+			if err != nil {
+				return nil, err
+			}
+			if m != nil {
+				members[cedar.String(name)] = m
+			}
+		}
+		return cedar.NewRecord(members), nil
+	}
+	return nil, nil
+}
+
+// cedarNumber gives 1, 1.0 and 1e0 the same value, as servers do. A number that
+// Cedar cannot hold stays text, so comparing it with < is an error, and denies.
+func cedarNumber(text string) cedar.Value {
+	if i, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return cedar.Long(i)
+	}
+	f, _ := strconv.ParseFloat(text, 64)
+	if f == math.Trunc(f) && math.Abs(f) < math.MaxInt64 {
+		return cedar.Long(f)
+	}
+	if decimal, err := types.ParseDecimal(strconv.FormatFloat(f, 'f', -1, 64)); err == nil {
+		return decimal
+	}
+	return cedar.String(text)
+}

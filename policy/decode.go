@@ -1,0 +1,279 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/grit-mcp/grit/internal/argpath"
+	"github.com/grit-mcp/grit/internal/pathglob"
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// decode reads a whole policy. Servers' sections are checked here, and read
+// again when a command line says what they apply to.
+func (p *Policy) decode(top *node) error {
+	d := &decoder{Policy: p}
+	// First, so that a newer file is not refused for the keys that make it newer.
+	if n := top.get("version"); n != nil && d.count(n) != 1 {
+		d.fail(n, fmt.Sprintf("the policy has version %s, and this grit reads version 1", n.text), "upgrade grit")
+	}
+	d.table(top, keys{
+		"version":       func(*node) {},
+		"allow":         func(n *node) { p.allow = d.roots(n) },
+		"deny":          func(n *node) { p.Deny = list(d, n, d.pattern) },
+		"read_only":     func(n *node) { p.ReadOnly = list(d, n, d.pattern) },
+		"unprotect":     func(n *node) { p.Unprotect = list(d, n, d.pattern) },
+		"require_token": func(n *node) { p.RequireToken = d.boolean(n) },
+		"cedar":         d.cedarFile,
+		"snapshot":      d.snapshot,
+		"scan":          func(n *node) { d.scan(n, &p.Scan) },
+		"flow":          d.flow,
+		"hooks":         d.hooks,
+		"agents": func(n *node) {
+			for _, section := range d.entries(n) {
+				p.agents[section.key] = d.agent(section)
+			}
+		},
+		"servers": func(n *node) {
+			for _, section := range d.entries(n) {
+				p.servers[section.key] = section
+				d.server(section, new(Server))
+				for _, entry := range append([]*node{section.get("defaults")}, section.get("tools").members()...) {
+					d.tool(entry, new(Tool))
+				}
+			}
+		},
+	})
+	return d.err
+}
+
+func (d *decoder) snapshot(n *node) {
+	s := &d.Snapshot
+	d.table(n, keys{
+		"exclude":   func(n *node) { s.Exclude = list(d, n, d.glob) },
+		"max_files": func(n *node) { s.MaxFiles = d.count(n) },
+		"max_bytes": func(n *node) { s.MaxBytes = d.size(n) },
+		"max_store": func(n *node) { s.MaxStore = d.size(n) },
+		"keep":      func(n *node) { s.Keep = d.duration(n) },
+	})
+}
+
+func (d *decoder) scan(n *node, s *Scan) {
+	response := func(n *node) Response { return choice(d, n, Off, Record, Warn, Redact, Block) }
+	d.table(n, keys{
+		"secrets":   func(n *node) { s.Secrets = response(n) },
+		"pii":       func(n *node) { s.PII = response(n) },
+		"injection": func(n *node) { s.Injection = response(n) },
+		"ignore":    func(n *node) { s.Ignore = list(d, n, d.text) },
+	})
+}
+
+func (d *decoder) flow(n *node) {
+	compile := func(n *node) *pathglob.Glob {
+		return pathglob.Compile(d.pattern(n).Glob, d.options.Root, d.options.Home)
+	}
+	d.table(n, keys{
+		"untrusted": func(n *node) { d.untrusted = list(d, n, compile) },
+		"secret":    func(n *node) { d.secret = list(d, n, compile) },
+	})
+}
+
+func (d *decoder) agent(n *node) *Agent {
+	a := newAgent(n.key, n.rule())
+	operation := func(n *node) string { return choice(d, n, "read", "write") }
+	d.table(n, keys{
+		"tools":         func(n *node) { a.tools = limit{list(d, n, d.glob), n.rule()} },
+		"operations":    func(n *node) { a.operations = limit{list(d, n, operation), n.rule()} },
+		"classes":       func(n *node) { a.classes = limit{list(d, n, d.glob), n.rule()} },
+		"rate":          func(n *node) { a.Rate = d.rate(n) },
+		"tainted_write": func(n *node) { a.taintedWrite = d.taintedWrite(n) },
+	})
+	return a
+}
+
+func (d *decoder) taintedWrite(n *node) setting {
+	return setting{choice(d, n, Deny, Approve, Warn, Allow), n.rule()}
+}
+
+func (d *decoder) hooks(n *node) {
+	if n.kind != unstable.Array {
+		d.fail(n, `"hooks" must be a list of tables`, "start each hook with [[hooks]], in double brackets")
+	}
+	d.Hooks = list(d, n, func(n *node) Hook {
+		h := Hook{Tools: []string{"*"}, Timeout: 5 * time.Second, Rule: n.rule()}
+		d.table(n, keys{
+			"when":    func(n *node) { h.After = choice(d, n, "before", "after") == "after" },
+			"tools":   func(n *node) { h.Tools = list(d, n, d.glob) },
+			"command": func(n *node) { h.Command = d.command(n) },
+			"timeout": func(n *node) { h.Timeout = d.duration(n) },
+		})
+		if n.get("when") == nil || len(h.Command) == 0 {
+			d.fail(n, "a hook needs when and command", `write them like when = "before" and command = ["./check", "--strict"]`)
+		}
+		d.protectNamed(h.Command)
+		return h
+	})
+}
+
+// command takes a list of words, or one string that needs no shell.
+func (d *decoder) command(n *node) []string {
+	var words []string
+	if n.kind == unstable.String {
+		if strings.ContainsAny(n.text, "\"'`\\$|&;<>()*") {
+			d.fail(n, "a hook's command is not run by a shell", `write it as a list of words, or as ["sh", "-c", "..."]`)
+		}
+		words = strings.Fields(n.text)
+	} else {
+		words = list(d, n, d.text)
+	}
+	for i, word := range words {
+		if strings.HasPrefix(word, "~/") {
+			words[i] = d.abs(word)
+		}
+	}
+	return words
+}
+
+// protectNamed adds the files that a command names to Files, also from inside
+// an option or a shell script, if they are in the project or the home folder.
+func (d *decoder) protectNamed(command []string) {
+	for i, word := range command {
+		parts := strings.FieldsFunc(word, func(r rune) bool {
+			return unicode.IsSpace(r) || strings.ContainsRune("\"'`;|&()<>=,:", r)
+		})
+		for _, name := range append(parts, word) {
+			path := d.abs(name)
+			info, err := os.Stat(path)
+			program := i == 0 && name == word && strings.Contains(name, "/")
+			near := func(path string) bool {
+				return pathglob.Under(path, d.options.Root) || pathglob.Under(path, d.options.Home)
+			}
+			if (err == nil && info.Mode().IsRegular() || err != nil && program) &&
+				(near(path) || near(pathglob.Real(path))) && !slices.Contains(d.Files, path) {
+				d.Files = append(d.Files, path)
+			}
+		}
+	}
+}
+
+// server reads the keys of a section, apart from its tools, over those in s.
+func (d *decoder) server(n *node, s *Server) {
+	if n == nil {
+		return
+	}
+	d.table(n, keys{
+		"profile":       func(n *node) { choice(d, n, profileNames()...) },
+		"defaults":      func(*node) {},
+		"tools":         func(n *node) { d.toolNames(n) },
+		"secret_env":    func(n *node) { s.Child.SecretEnv = d.secretEnv(n) },
+		"files":         func(n *node) { s.Files = list(d, n, d.root) },
+		"deny_methods":  func(n *node) { s.denyMethods = limit{list(d, n, d.glob), n.rule()} },
+		"inherit_env":   func(n *node) { s.Child.InheritEnv = list(d, n, d.glob) },
+		"pin":           func(n *node) { s.Pin = choice(d, n, Block, Warn, Off) },
+		"sandbox":       func(n *node) { s.Child.Sandbox = choice(d, n, SandboxOff, SandboxAuto, SandboxRequire) },
+		"sandbox_read":  func(n *node) { s.Child.Read = list(d, n, d.root) },
+		"sandbox_write": func(n *node) { s.Child.Write = list(d, n, d.root) },
+	})
+}
+
+func (d *decoder) toolNames(n *node) {
+	if n.kind == unstable.Array {
+		d.fail(n, `"tools" must be a table`, "give each tool a heading of its own, like [servers.NAME.tools.TOOL]")
+	}
+	for _, entry := range d.entries(n) {
+		d.glob(&node{kind: unstable.String, key: "tools", text: entry.key, file: entry.file, line: entry.line})
+	}
+}
+
+func (d *decoder) secretEnv(n *node) map[string]string {
+	for _, member := range d.entries(n) {
+		if member.key == "" || strings.ContainsAny(member.key, "=\x00") || strings.HasPrefix(member.key, "GRIT_") {
+			d.fail(member, fmt.Sprintf("%q cannot be a server's variable", member.key), "use a name with no = that does not start with GRIT_")
+		}
+	}
+	return d.names(n, nil)
+}
+
+// names reads a table of names in the vault, over a copy of those in base.
+func (d *decoder) names(n *node, base map[string]string) map[string]string {
+	names := map[string]string{}
+	maps.Copy(names, base)
+	for _, member := range d.entries(n) {
+		names[member.key] = d.text(member)
+	}
+	return names
+}
+
+// tool reads the keys of an entry, or of a server's defaults, over those in t.
+// Tables merge key by key, and lists replace.
+func (d *decoder) tool(n *node, t *Tool) {
+	if n == nil {
+		return
+	}
+	d.table(n, keys{
+		"action":        func(n *node) { t.Action, t.actionRule = choice(d, n, Allow, Approve, Deny), n.rule() },
+		"mutates":       func(n *node) { t.Mutates = d.boolean(n) },
+		"snapshot":      func(n *node) { t.Snapshot = choice(d, n, CoverTree, CoverPaths, CoverNone) },
+		"paths":         func(n *node) { t.Paths = list(d, n, d.selector) },
+		"workdir":       func(n *node) { t.Workdir = d.selector(n) },
+		"allow":         func(n *node) { t.Allow = []Roots{d.roots(n)} },
+		"deny":          func(n *node) { t.Deny = list(d, n, d.pattern) },
+		"match":         func(n *node) { t.matches = d.matches(n, t.matches) },
+		"class":         func(n *node) { t.Class = d.class(n) },
+		"allow_network": func(n *node) { t.AllowNetwork = d.boolean(n) },
+		"secrets":       func(n *node) { t.Secrets = d.names(n, t.Secrets) },
+		"max_result":    func(n *node) { t.MaxResult = d.size(n) },
+		"timeout":       func(n *node) { t.Timeout = d.duration(n) },
+		"rate":          func(n *node) { t.Rate = d.rate(n) },
+		"stray":         func(n *node) { t.UndoStray = choice(d, n, "warn", "undo") == "undo" },
+		"untrusted":     func(n *node) { t.Untrusted = d.boolean(n) },
+		"clearance":     func(n *node) { t.cleared = choice(d, n, "public", "secret") == "secret" },
+		"result":        func(n *node) { t.Variable = choice(d, n, "inline", "variable") == "variable" },
+		"tainted_write": func(n *node) { t.taintedWrite = d.taintedWrite(n) },
+		"scan":          func(n *node) { d.scan(n, &t.Scan) },
+	})
+}
+
+func (d *decoder) selector(n *node) string {
+	d.checkSelector(n, d.text(n))
+	return n.text
+}
+
+func (d *decoder) checkSelector(n *node, selector string) {
+	if !argpath.Valid(selector) {
+		d.fail(n, fmt.Sprintf("%q does not name an argument", selector), `write it like "path" or "files[].name"`)
+	}
+}
+
+func (d *decoder) matches(n *node, base []match) []match {
+	var own []match
+	for _, member := range d.entries(n) {
+		d.checkSelector(member, member.key)
+		if member.kind == unstable.Table {
+			d.fail(member, fmt.Sprintf("%q must be a regular expression", member.key), `put a nested name in quotes, like "options.ref" = '^[^-]'`)
+		}
+		d.is(member, unstable.String, "a regular expression", "'^[^-]'")
+		re, err := regexp.Compile(member.text)
+		if err != nil {
+			d.fail(member, err.Error(), "write it in RE2 syntax, between single quotes")
+		}
+		own = append(own, match{member.key, re, member.rule()})
+	}
+	kept := slices.DeleteFunc(slices.Clone(base), func(m match) bool { return n.get(m.selector) != nil })
+	return append(kept, own...)
+}
+
+func (d *decoder) class(n *node) string {
+	domain, operation, _ := strings.Cut(d.text(n), ":")
+	if domain == "" || operation == "" || strings.ContainsAny(domain+operation, ": *?") {
+		d.fail(n, fmt.Sprintf("%q is not a class", n.text), `write it as domain:operation, like "%s:write"`, cmp.Or(domain, "database"))
+	}
+	return n.text
+}

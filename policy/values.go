@@ -1,0 +1,239 @@
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// A decoder reads typed values from nodes, and keeps the first error. After
+// one, what its methods return does not matter.
+type decoder struct {
+	*Policy
+	err error
+}
+
+func (d *decoder) fail(n *node, problem, advice string, args ...any) {
+	if d.err == nil {
+		d.err = hint.With(fmt.Errorf("%s: %s", n.rule(), problem), advice, args...)
+	}
+}
+
+func (d *decoder) is(n *node, kind unstable.Kind, what, example string) bool {
+	if n.kind != kind {
+		d.fail(n, fmt.Sprintf("%q must be %s", n.key, what), "write it like %s = %s", n.key, example)
+	}
+	return n.kind == kind
+}
+
+// keys maps each key that a table may have to what reads its value.
+type keys map[string]func(*node)
+
+func (d *decoder) table(n *node, known keys) {
+	for _, member := range d.entries(n) {
+		if read, ok := known[member.key]; ok {
+			read(member)
+			continue
+		}
+		problem := fmt.Sprintf("unknown key %q", member.key)
+		if home := homeOf(member.key); home != "" {
+			d.fail(member, problem, "%s belongs %s", member.key, home)
+		}
+		d.unknown(member, problem, member.key, slices.Sorted(maps.Keys(known)))
+	}
+}
+
+// homeOf places the keys that are most often put under the wrong heading.
+func homeOf(key string) string {
+	switch key {
+	case "version", "read_only", "unprotect", "require_token", "cedar":
+		return "at the top of the file, above the first [heading]"
+	case "allow", "deny":
+		return "at the top of the file, above the first [heading], or under [servers.NAME.tools.TOOL]"
+	case "action", "mutates", "paths", "allow_network":
+		return "under [servers.NAME.tools.TOOL] or [servers.NAME.defaults]"
+	case "profile", "sandbox", "pin", "secret_env":
+		return "directly under [servers.NAME]"
+	}
+	return ""
+}
+
+func (d *decoder) unknown(n *node, problem, word string, known []string) {
+	if likely := nearest(word, known); likely != "" {
+		d.fail(n, problem, "did you mean %q?", likely)
+	}
+	d.fail(n, problem, "use one of: %s", strings.Join(known, ", "))
+}
+
+// nearest returns the known word that word is most likely a slip for, or "".
+func nearest(word string, known []string) string {
+	if len(word) > 64 {
+		return ""
+	}
+	word = strings.ToLower(word)
+	best, least := "", len(word)/3+2
+	for _, k := range known {
+		if cost := distance(word, strings.ToLower(k)); cost < least {
+			best, least = k, cost
+		}
+	}
+	return best
+}
+
+// distance counts the insertions, deletions and replacements from a to b.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
+
+func (d *decoder) entries(n *node) []*node {
+	if !d.is(n, unstable.Table, "a table", "{ key = value }") {
+		return nil
+	}
+	return n.children
+}
+
+func (d *decoder) text(n *node) string {
+	if d.is(n, unstable.String, "text", `"text"`) && (n.text == "" || strings.ContainsRune(n.text, 0)) {
+		d.fail(n, fmt.Sprintf("%q has a value that is empty or holds a NUL", n.key), "give it a value, or remove it")
+	}
+	return n.text
+}
+
+func (d *decoder) boolean(n *node) bool {
+	return d.is(n, unstable.Bool, "true or false, without quotes", "true") && n.text == "true"
+}
+
+func (d *decoder) count(n *node) int {
+	i, err := strconv.ParseInt(n.text, 0, 0)
+	if d.is(n, unstable.Integer, "a whole number, without quotes", "1") && (err != nil || i <= 0) {
+		d.fail(n, fmt.Sprintf("%q must be above zero", n.key), "give it a larger value, or remove it")
+	}
+	return int(i)
+}
+
+func choice[T ~string](d *decoder, n *node, choices ...T) T {
+	if n.kind != unstable.String || !slices.Contains(choices, T(n.text)) {
+		var known []string
+		for _, c := range choices {
+			known = append(known, string(c))
+		}
+		d.unknown(n, fmt.Sprintf("unknown value %q for %s", n.text, n.key), n.text, known)
+	}
+	return T(n.text)
+}
+
+// list reads each element of a list. The result is never nil, so that an empty
+// list can be told from an absent one.
+func list[T any](d *decoder, n *node, read func(*node) T) []T {
+	values := []T{}
+	if d.is(n, unstable.Array, "a list", fmt.Sprintf("[%q]", n.text)) {
+		for _, element := range n.children {
+			values = append(values, read(element))
+		}
+	}
+	return values
+}
+
+func (d *decoder) glob(n *node) string {
+	if !doublestar.ValidatePattern(d.text(n)) {
+		d.fail(n, fmt.Sprintf("%q is not a valid glob", n.text), `close each [ and {, or put a \ before it`)
+	}
+	return n.text
+}
+
+// path reads a path that is to be taken as written, apart from a leading "~/".
+func (d *decoder) path(n *node) string {
+	if path := d.text(n); strings.HasPrefix(path, "$") || strings.HasPrefix(path, "~") && path != "~" && path[1] != '/' {
+		d.fail(n, fmt.Sprintf("%q is not expanded", path), `write "~/" for the home folder, or "./" before a name that really starts so`)
+	}
+	return n.text
+}
+
+func (d *decoder) root(n *node) string {
+	if strings.ContainsAny(n.text, "*?") {
+		d.fail(n, fmt.Sprintf("%s takes plain paths, and %q is a glob", n.key, n.text), "name the folder; all that is below it is covered")
+	}
+	return d.abs(d.path(n))
+}
+
+func (d *decoder) roots(n *node) Roots {
+	return Roots{list(d, n, d.root), n.rule()}
+}
+
+// pattern refuses what would be read as a rule that matches nothing.
+func (d *decoder) pattern(n *node) Pattern {
+	if strings.HasPrefix(d.path(n), "!") {
+		d.fail(n, fmt.Sprintf("%s has no exceptions, so %q would match nothing", n.key, n.text), `remove it, or write "./" before a name that really starts so`)
+	}
+	return Pattern{d.glob(n), n.rule()}
+}
+
+func (d *decoder) size(n *node) int64 {
+	units := map[string]float64{
+		"": 1, "B": 1, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12,
+		"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40,
+	}
+	unit := strings.TrimLeft(n.text, "0123456789._")
+	number, err := strconv.ParseFloat(strings.TrimSuffix(n.text, unit), 64)
+	bytes := number * units[strings.TrimSpace(unit)]
+	if err != nil || bytes < 1 || bytes >= math.MaxInt64 || n.kind == unstable.Float {
+		d.fail(n, fmt.Sprintf("%q is not a size", n.text), `write it like %s = "8MiB", in B, KiB, MiB, GiB, TiB, KB, MB, GB or TB`, n.key)
+	}
+	return int64(bytes)
+}
+
+func (d *decoder) duration(n *node) time.Duration {
+	length := parseDuration(n.text)
+	if length <= 0 {
+		d.fail(n, fmt.Sprintf("%q is not a length of time", n.text), `write it like %s = "30s", in ms, s, m, h or d`, n.key)
+	}
+	return length
+}
+
+// parseDuration adds days to Go's units, and returns 0 for an error.
+func parseDuration(s string) time.Duration {
+	if number, ok := strings.CutSuffix(s, "d"); ok {
+		hours, _ := time.ParseDuration(number + "h")
+		if strings.ContainsAny(number, "hms") || hours > math.MaxInt64/24 {
+			return 0
+		}
+		return max(hours, 0) * 24
+	}
+	length, _ := time.ParseDuration(s)
+	return length
+}
+
+func (d *decoder) rate(n *node) Rate {
+	number, period, _ := strings.Cut(n.text, "/")
+	calls, err := strconv.Atoi(number)
+	per := parseDuration(period)
+	if len(period) == 1 && period > "9" {
+		per = parseDuration("1" + period)
+	}
+	if err != nil || calls <= 0 || per <= 0 {
+		d.fail(n, fmt.Sprintf("%q is not a rate", n.text), `write it like rate = "60/1m": calls, then a length of time`)
+	}
+	return Rate{calls, per, n.rule()}
+}
