@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/grit-mcp/grit/internal/durable"
 )
 
 // catchUp moves past what other writers have added to the segment in use.
@@ -108,6 +110,10 @@ func (l *Ledger) relock() (err error) {
 			return nil
 		}
 		_ = l.lock.Close() // never written
+		l.lock = nil
+	}
+	if err := os.MkdirAll(l.audit(), 0o700); err != nil {
+		return err
 	}
 	if l.lock, err = lockFolder(l.audit(), l.writer); err != nil {
 		return err
@@ -129,11 +135,11 @@ func (l *Ledger) begin() ([]head, error) {
 	return heads, err
 }
 
-func (f folders) mark(d disk, chain string) error {
-	if err := syncFolders(d, f.audit(), f.grit, filepath.Dir(f.grit)); err != nil {
+func (f folders) mark(d durable.Disk, chain string) error {
+	if err := durable.SyncFolders(d, f.audit(), f.grit, filepath.Dir(f.grit)); err != nil {
 		return err
 	}
-	return replace(d, f.marker(), []byte(chain+"\n"))
+	return durable.Replace(d, f.marker(), []byte(chain+"\n"))
 }
 
 // useLastSegment makes c's last segment the output, and ends its last line.
@@ -148,7 +154,7 @@ func (l *Ledger) useLastSegment(c *chain) error {
 	if ended, err := endsLine(l.out.File, l.out.size); ended || err != nil {
 		return err
 	}
-	if _, err := l.disk.write(l.out.File, []byte("\n")); err != nil {
+	if _, err := l.disk.Write(l.out.File, []byte("\n")); err != nil {
 		return err
 	}
 	l.out.size++
@@ -174,7 +180,7 @@ func (l *Ledger) useSegment(number int) error {
 	}
 	// No segment exists before the one in front of it is on disk.
 	if l.out.File != nil {
-		if err := l.disk.sync(l.out.File); err != nil {
+		if err := l.disk.Sync(l.out.File); err != nil {
 			return err
 		}
 	}
@@ -183,7 +189,7 @@ func (l *Ledger) useSegment(number int) error {
 		return err
 	}
 	if err = unix.Fstat(int(f.Fd()), &st); err == nil && st.Size == 0 {
-		err = syncFolders(l.disk, l.audit())
+		err = durable.SyncFolders(l.disk, l.audit())
 	}
 	if err != nil {
 		return errors.Join(err, f.Close())

@@ -16,6 +16,8 @@ import (
 
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/sys/unix"
+
+	"github.com/grit-mcp/grit/internal/durable"
 )
 
 const headFormat = "grit audit head v%d\nchain %s\nseq %d\nhash %x\nkey %s\n"
@@ -38,12 +40,12 @@ func isChainID(s string) bool { return len(s) == 32 && strings.Trim(s, "01234567
 
 func (h head) text() string { return fmt.Sprintf(headFormat, 1, h.chain, h.seq, h.hash[:], h.key) }
 
-func (h head) write(d disk, k key, paths ...string) error {
+func (h head) write(d durable.Disk, k key, paths ...string) error {
 	h.key = k.public
 	signed, err := note.Sign(&note.Note{Text: h.text()}, k.signer)
 	for _, path := range paths {
 		if err == nil {
-			err = replace(d, path, signed)
+			err = durable.Replace(d, path, signed)
 		}
 	}
 	return err

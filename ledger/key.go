@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/mod/sumdb/note"
-	"golang.org/x/sys/unix"
 
+	"github.com/grit-mcp/grit/internal/durable"
 	"github.com/grit-mcp/grit/internal/hint"
 )
 
@@ -26,7 +26,7 @@ type key struct {
 // PublicKey returns the key that checks this machine's heads, and makes the
 // pair if there is none.
 func PublicKey(keyDir string) (string, error) {
-	k, err := needKey(realDisk{}, keyDir)
+	k, err := needKey(durable.OS{}, keyDir)
 	return k.public, err
 }
 
@@ -48,7 +48,7 @@ func readKey(keyDir string) (key, error) {
 		"upgrade grit or restore the file; if you remove it, grit makes a new key")
 }
 
-func needKey(d disk, keyDir string) (key, error) {
+func needKey(d durable.Disk, keyDir string) (key, error) {
 	if k, err := readKey(keyDir); !errors.Is(err, fs.ErrNotExist) {
 		return k, err
 	}
@@ -58,18 +58,12 @@ func needKey(d disk, keyDir string) (key, error) {
 	return readKey(keyDir)
 }
 
-func makeKey(d disk, keyDir string) error {
-	if err := os.MkdirAll(keyDir, 0o700); err != nil {
-		return err
-	}
-	folder, err := os.Open(keyDir)
+func makeKey(d durable.Disk, keyDir string) error {
+	lock, err := durable.Lock(keyPath(keyDir) + ".lock")
 	if err != nil {
 		return err
 	}
-	defer folder.Close()
-	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX); err != nil {
-		return err
-	}
+	defer lock.Close()
 	if _, err := os.Lstat(keyPath(keyDir)); err == nil {
 		return nil // another process was first
 	}
@@ -77,8 +71,8 @@ func makeKey(d disk, keyDir string) error {
 	if err != nil {
 		return err
 	}
-	if err := replace(d, keyPath(keyDir), []byte(keyTitle+"\n"+private+"\n"+public+"\n")); err != nil {
+	if err := durable.Replace(d, keyPath(keyDir), []byte(keyTitle+"\n"+private+"\n"+public+"\n")); err != nil {
 		return err
 	}
-	return d.sync(folder)
+	return durable.SyncFolders(d, keyDir, filepath.Dir(keyDir))
 }

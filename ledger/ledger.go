@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/grit-mcp/grit/internal/durable"
 	"github.com/grit-mcp/grit/internal/hint"
 )
 
@@ -21,10 +22,11 @@ var ErrNoChain = errors.New("there is no audit chain")
 // beside other Ledgers in this process or any other.
 type Ledger struct {
 	folders
-	disk   disk
+	disk   durable.Disk
 	key    key
 	writer uint64
-	full   int64 // the size at which a segment is full
+	full   int64     // the size at which a segment is full
+	bodies sync.Pool // of *fields, encoded outside the lock
 
 	signing sync.Mutex // held by sign, and taken before mu
 
@@ -53,15 +55,16 @@ type output struct {
 // has never had any. It fails if the end of the chain is not the one that was
 // signed. Its cost does not grow with the chain.
 func Open(gritDir, keyDir string) (*Ledger, error) {
-	return open(folders{gritDir, keyDir}, realDisk{})
+	return open(folders{gritDir, keyDir}, durable.OS{})
 }
 
-func open(f folders, d disk) (*Ledger, error) {
+func open(f folders, d durable.Disk) (*Ledger, error) {
 	k, err := needKey(d, f.keys)
 	if err != nil {
 		return nil, err
 	}
 	l := &Ledger{folders: f, disk: d, key: k, writer: firstWriter + rand.Uint64N(1<<46), full: segmentSize}
+	l.bodies.New = func() any { return new(fields) }
 	if err := l.atEnd(func() error { return nil }); err != nil {
 		_ = l.Close() // the first error is the cause
 		return nil, l.explain(err)
@@ -100,7 +103,7 @@ func (l *Ledger) explain(err error) error {
 
 // syncSegment needs no lock: a segment is synced before it is closed.
 func (l *Ledger) syncSegment(f *os.File) error {
-	if err := l.disk.sync(f); !errors.Is(err, fs.ErrClosed) {
+	if err := l.disk.Sync(f); !errors.Is(err, fs.ErrClosed) {
 		return err
 	}
 	return nil
@@ -130,8 +133,8 @@ func (l *Ledger) append(r *Record) (id ID, file *os.File, err error) {
 			return 0, nil, err
 		}
 	}
-	scratch := bodies.Get().(*fields)
-	defer bodies.Put(scratch)
+	scratch := l.bodies.Get().(*fields)
+	defer l.bodies.Put(scratch)
 	*scratch = (*scratch)[:0].record(r, changes)
 	err = l.atEnd(func() error {
 		if err := l.write(&h, *scratch); err != nil {
@@ -142,8 +145,6 @@ func (l *Ledger) append(r *Record) (id ID, file *os.File, err error) {
 	})
 	return id, file, err
 }
-
-var bodies = sync.Pool{New: func() any { return new(fields) }}
 
 // atEnd runs do with the chain locked, and l.tip at its end.
 func (l *Ledger) atEnd(do func() error) error {
@@ -177,7 +178,7 @@ func (l *Ledger) atEnd(do func() error) error {
 func (l *Ledger) write(h *header, body fields) error {
 	h.seq, h.writer, h.undo, h.late = l.tip.seq+1, l.writer, l.tip.undo, l.tip.late
 	l.buf = append(l.buf[:0].line(h, time.Now(), body, *l.tip.prev()), '\n')
-	if _, err := l.disk.write(l.out.File, l.buf); err != nil {
+	if _, err := l.disk.Write(l.out.File, l.buf); err != nil {
 		_ = l.out.Truncate(l.out.size) // what stays is met as a torn line
 		return err
 	}

@@ -31,11 +31,8 @@ func openLock(dir string, flag int) (*lockFile, error) {
 	return &lockFile{f, f.Fd()}, nil
 }
 
-// lockFolder creates the audit folder if need be, and holds one byte until Close.
+// lockFolder holds one byte until Close.
 func lockFolder(dir string, at uint64) (*lockFile, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
 	f, err := openLock(dir, os.O_RDWR|os.O_CREATE)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/grit-mcp/grit/internal/durable"
 )
 
 const asidePrefix = "audit-"
@@ -14,7 +16,7 @@ const asidePrefix = "audit-"
 // ("" if nothing was left to move), and starts a chain whose first record says
 // so. Open Ledgers go on in the new chain. After a crash, call it again.
 func Restart(gritDir, keyDir string) (aside string, err error) {
-	f, d := folders{gritDir, keyDir}, realDisk{}
+	f, d := folders{gritDir, keyDir}, durable.OS{}
 	reason := "the chain was sound"
 	switch _, err := Verify(gritDir, keyDir, Trust{}); {
 	case errors.Is(err, ErrNoChain) && len(setAside(gritDir)) == 0:
@@ -24,6 +26,9 @@ func Restart(gritDir, keyDir string) (aside string, err error) {
 	}
 	k, err := needKey(d, keyDir)
 	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(f.audit(), 0o700); err != nil {
 		return "", err
 	}
 	lock, err := lockFolder(f.audit(), headByte)
@@ -45,7 +50,7 @@ func Restart(gritDir, keyDir string) (aside string, err error) {
 	}
 	text := fields{}.line(&first, time.Now(), fields{}.text("detail", detail).text("reason", reason), digest{})
 	h := head{chain: newChainID(), seq: first.seq, hash: sha256.Sum256(text)}
-	if err := replace(d, filepath.Join(f.audit(), segmentName(1)), append(text, '\n')); err != nil {
+	if err := durable.Replace(d, filepath.Join(f.audit(), segmentName(1)), append(text, '\n')); err != nil {
 		return aside, err
 	}
 	if err := f.writeHeads(d, k, h); err != nil {
@@ -83,7 +88,7 @@ func (f folders) highestSeq() (highest ID) {
 }
 
 // moveAside moves all but the lock file, on which other processes may be waiting.
-func (f folders) moveAside(d disk) (aside string, err error) {
+func (f folders) moveAside(d durable.Disk) (aside string, err error) {
 	entries, err := os.ReadDir(f.audit())
 	if err != nil || len(entries) < 2 {
 		return "", err
@@ -98,5 +103,5 @@ func (f folders) moveAside(d disk) (aside string, err error) {
 			}
 		}
 	}
-	return aside, syncFolders(d, aside, f.grit)
+	return aside, durable.SyncFolders(d, aside, f.grit)
 }

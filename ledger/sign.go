@@ -1,6 +1,10 @@
 package ledger
 
-import "time"
+import (
+	"time"
+
+	"github.com/grit-mcp/grit/internal/durable"
+)
 
 // signDelay leaves the syncs half of the second within which a head is due.
 const signDelay = 500 * time.Millisecond
@@ -69,7 +73,7 @@ func (l *Ledger) moveHead(h head) error {
 	return l.writeHeads(l.disk, l.key, h)
 }
 
-func (f folders) writeHeads(d disk, k key, h head) error {
+func (f folders) writeHeads(d durable.Disk, k key, h head) error {
 	second, err := f.copyPath(h.chain)
 	if err != nil {
 		return err
