@@ -1,7 +1,262 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
 
-func installCommand() *cli.Command { return &cli.Command{Name: "install"} }
+	"github.com/urfave/cli/v2"
 
-func uninstallCommand() *cli.Command { return &cli.Command{Name: "uninstall"} }
+	"github.com/grit-mcp/grit/internal/clients"
+	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/project"
+)
+
+func installCommand() *cli.Command {
+	return &cli.Command{Name: "install", Usage: "put grit in front of the servers in clients' configuration", Flags: installFlags(), Action: install}
+}
+
+func uninstallCommand() *cli.Command {
+	return &cli.Command{Name: "uninstall", Usage: "take grit out of clients' configuration", Flags: installFlags(), Action: uninstall}
+}
+
+func installFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "config", Usage: "change only `FILE`, in place of those that clients keep for the project and the user"},
+		&cli.BoolFlag{Name: "dry-run", Usage: "show the changes, and make none"},
+		yesFlag(),
+	}
+}
+
+func install(c *cli.Context) error {
+	self, err := ownPath()
+	if err != nil {
+		return err
+	}
+	_, notOnPath := exec.LookPath("grit")
+	plain := false
+	_, err = editConfigs(c, "wrap", func(f *clients.File, s *clients.Server, home string) (string, error) {
+		// A project's file is shared with people whose grit is elsewhere, and a
+		// desktop client does not have the shell's PATH.
+		program := self
+		if f.Root != "" {
+			program = "grit"
+		}
+		if s.Wrapper != nil {
+			if !programGone(s.Wrapper) {
+				return "already wrapped", nil
+			}
+			s.SetProgram(program)
+			return "wrap again, since " + s.Wrapper.Program + " is gone", nil
+		}
+		g, err := s.Guard(home)
+		if err != nil {
+			return "", misuse(err)
+		}
+		if g.Server.Rule == "" {
+			return "", hint.With(errors.New("it has no policy or profile"), "run `%s`, then install again", initFor(f, s))
+		}
+		s.Wrap(program, g.Launch.Name)
+		plain = plain || f.Root != ""
+		said := "wrap, under " + g.Server.Rule
+		if g.Roams && g.Server.Profile == "" {
+			said += " (in another project, it needs a section there)"
+		}
+		return said, nil
+	})
+	if plain && notOnPath != nil {
+		notef("a project's file starts plain `grit`, which is not on PATH; add %s to it", filepath.Dir(self))
+	}
+	return err
+}
+
+// ownPath prefers grit's name on PATH, which a package manager keeps across upgrades.
+func ownPath() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	if named, err := exec.LookPath("grit"); err == nil {
+		if target, _ := filepath.EvalSymlinks(named); target == self {
+			return named, nil
+		}
+	}
+	if !clients.IsGrit(self) {
+		return "", misuse(hint.With(fmt.Errorf("uninstall would not know %s for grit", self), "rename the program to grit"))
+	}
+	return self, nil
+}
+
+func programGone(w *clients.Wrapper) bool {
+	_, err := exec.LookPath(w.Program)
+	return err != nil && filepath.IsAbs(w.Program)
+}
+
+// initFor returns the command that declares the tools of s.
+func initFor(f *clients.File, s *clients.Server) string {
+	if s.Project != "" {
+		return clients.Shell("grit", "-C", s.Project, "init", "--config", f.Path, "--name", s.Key)
+	}
+	return clients.Shell("grit", "init", "--config", nearby(f.Path), "--name", s.Key)
+}
+
+// nearby names a path from the working directory, if it is below it.
+func nearby(path string) string {
+	dir, _ := os.Getwd()
+	if rel, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(rel) {
+		return rel
+	}
+	return path
+}
+
+func uninstall(c *cli.Context) error {
+	var projects []project.Project
+	here, err := editConfigs(c, "unwrap", func(_ *clients.File, s *clients.Server, home string) (string, error) {
+		if s.Wrapper == nil {
+			return "not wrapped", nil
+		}
+		said := "unwrap"
+		if g, err := s.Guard(home); err == nil { // a broken policy must not keep anyone in
+			projects = append(projects, g.Project)
+			if len(g.Server.Child.SecretEnv) > 0 {
+				said += "; it will no longer get its secret_env from the vault"
+			}
+		}
+		s.Unwrap()
+		return said, nil
+	})
+	if err == nil && !c.Bool("dry-run") {
+		sayWhatRemains(append(projects, here))
+	}
+	return err
+}
+
+func sayWhatRemains(projects []project.Project) {
+	if personal, err := project.Find("/"); err == nil {
+		projects = append(projects, personal)
+	}
+	var remains []string
+	add := func(path, what string) {
+		if _, err := os.Lstat(path); err == nil && !slices.Contains(remains, path+": "+what) {
+			remains = append(remains, path+": "+what)
+		}
+	}
+	for _, p := range projects {
+		add(p.Path(), "policy, audit chain, snapshots and vault")
+	}
+	add(projects[0].Keys(), "keys; without them no vault can be read")
+	if remains != nil {
+		sayf("This data remains, until you delete it:")
+	}
+	for _, line := range remains {
+		sayf("  %s", line)
+	}
+}
+
+// An editFunc plans what is to be done with a server that has a command, and
+// says what that is. An error skips the server, and fails the whole command if
+// it is a misuse.
+type editFunc func(f *clients.File, s *clients.Server, home string) (string, error)
+
+// editConfigs shows what edit plans for each server, asks, and saves. A file
+// that cannot be read or saved does not hold up the others.
+func editConfigs(c *cli.Context, verb string, edit editFunc) (project.Project, error) {
+	here, err := project.Find(".")
+	if err = cmp.Or(wantArgs(c, 0, 0), misuse(err)); err != nil {
+		return here, err
+	}
+	locations, err := configLocations(c, here)
+	if err != nil {
+		return here, err
+	}
+	if locations == nil {
+		sayf("No client's configuration was found. Name one with --config.")
+	}
+	var changed []*clients.File
+	var failed error
+	for _, l := range locations {
+		f, err := clients.Read(l)
+		if err != nil {
+			failed = exit(report(misuse(err)))
+			continue
+		}
+		failed = cmp.Or(planEdits(f, here.Home, edit), failed)
+		if f.Changed() {
+			changed = append(changed, f)
+		}
+	}
+	switch {
+	case changed == nil:
+		sayf("Nothing to %s.", verb)
+		return here, failed
+	case c.Bool("dry-run"):
+		sayf("This was a dry run; nothing has changed.")
+		return here, failed
+	}
+	if yes, err := confirm(c, "Make these changes?"); err != nil || !yes {
+		return here, cmp.Or(err, errDeclined())
+	}
+	for _, f := range changed {
+		if err := f.Save(); err != nil {
+			failed = exit(report(err))
+			continue
+		}
+		sayf("Changed %s. Restart %s for it to take effect.", nearby(f.Path), cmp.Or(f.Client, "the client"))
+	}
+	return here, failed
+}
+
+func errDeclined() error { return errors.New("nothing has changed") }
+
+// configLocations returns the file that --config names, or else all that exist.
+func configLocations(c *cli.Context, here project.Project) ([]clients.Location, error) {
+	if !c.IsSet("config") {
+		return clients.Find(here.Root, here.Home), nil
+	}
+	path, err := filepath.Abs(c.String("config"))
+	if err == nil {
+		_, err = os.Stat(path)
+	}
+	return []clients.Location{clients.Locate(path, here.Root, here.Home)}, misuse(hint.With(err, "give --config a client's configuration file"))
+}
+
+func planEdits(f *clients.File, home string, edit editFunc) (failed error) {
+	sayf("%s", strings.TrimSuffix(nearby(f.Path)+" ("+f.Client+")", " ()"))
+	if f.Servers == nil {
+		sayf("  no servers")
+	}
+	for _, s := range f.Servers {
+		said, err := "skipped: grit guards only stdio servers, and this one is HTTP", s.Fault
+		if s.Command != nil {
+			said, err = edit(f, s, home)
+		}
+		if err != nil {
+			said = "skipped: " + err.Error()
+		}
+		sayf("  %s: %s", s, said)
+		if advice := hint.Of(err); advice != "" {
+			sayf("    hint: %s", advice)
+		}
+		if e, ok := errors.AsType[*statusError](err); ok {
+			failed = exit(e.status)
+		}
+	}
+	defer fmt.Println()
+	if !f.Changed() {
+		return failed
+	}
+	diff, err := f.Diff(nearby(f.Path))
+	if err != nil {
+		return exit(report(err))
+	}
+	fmt.Println()
+	for line := range strings.Lines(diff) {
+		sayf("%s", strings.TrimSuffix(line, "\n"))
+	}
+	return failed
+}

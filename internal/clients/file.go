@@ -88,6 +88,29 @@ func (f *File) addServers(servers *node, project string) {
 	}
 }
 
+// Server returns the stdio server with this key. Of several, it takes the one
+// that is limited to the project at root, else the first.
+func (f *File) Server(key, root string) (*Server, error) {
+	var found *Server
+	var keys []string
+	for _, s := range f.Servers {
+		if keys = append(keys, s.Key); s.Key == key && (found == nil || s.Project == root) {
+			found = s
+		}
+	}
+	switch {
+	case keys == nil:
+		return nil, hint.With(fmt.Errorf("%s has no servers", f.Path), "give --config a client's configuration file")
+	case found == nil:
+		return nil, hint.With(fmt.Errorf("%s has no server named %q", f.Path, key), "give --name one of: %s", strings.Join(keys, ", "))
+	case found.HTTP:
+		return nil, hint.With(fmt.Errorf("%s is an HTTP server", key), "grit guards stdio servers; configure a stdio bridge to it, and guard that")
+	case found.Fault != nil:
+		return nil, fmt.Errorf("cannot use %s: %w", key, found.Fault)
+	}
+	return found, nil
+}
+
 // Changed reports whether there is anything to save.
 func (f *File) Changed() bool { return len(f.edits) > 0 }
 

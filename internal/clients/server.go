@@ -128,7 +128,8 @@ func (s *Server) Dir(home string) string {
 }
 
 // Launch returns the server's command and the variables that the entry sets, as
-// NAME=value, with placeholders filled in as the client would.
+// NAME=value, with placeholders filled in as the client would. The error names
+// the first placeholder that had to be left as it is.
 func (s *Server) Launch(home string) (command, env []string, err error) {
 	words := slices.Clone(s.Command)
 	for _, variable := range s.entry.get("env").members() {
@@ -139,11 +140,11 @@ func (s *Server) Launch(home string) (command, env []string, err error) {
 		words = append(words, variable.key+"="+value)
 	}
 	for i := range words {
-		if words[i], err = s.expand(words[i], home); err != nil {
-			return nil, nil, err
-		}
+		var unfilled error
+		words[i], unfilled = s.expand(words[i], home)
+		err = cmp.Or(err, unfilled)
 	}
-	return slices.Clip(words[:len(s.Command)]), words[len(s.Command):], nil
+	return slices.Clip(words[:len(s.Command)]), words[len(s.Command):], err
 }
 
 func (s *Server) expand(word, home string) (string, error) {
@@ -161,8 +162,17 @@ func (s *Server) expand(word, home string) (string, error) {
 		}
 		if value == "" && !optional {
 			err = fmt.Errorf("%s has no value outside the client", placeholder)
+			return placeholder
 		}
 		return value
 	})
 	return word, err
+}
+
+// String tells the server from the others in its file.
+func (s *Server) String() string {
+	if s.Project != "" {
+		return s.Key + " (in " + s.Project + ")"
+	}
+	return s.Key
 }

@@ -1,0 +1,62 @@
+package clients
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/policy"
+)
+
+// A Guard is what "grit run" finds, or would find, when the client starts a server.
+type Guard struct {
+	Project project.Project
+	Policy  *policy.Policy
+	Launch  policy.Launch
+	Server  *policy.Server // its Rule is empty if every call would be denied
+	// Roams says that the server starts wherever the client does, so that the
+	// rest is true only of the working directory.
+	Roams bool
+}
+
+// Guard looks up the policy for a server that has a Command. One that is not
+// wrapped is named by its key, unless only the name that its command gives has
+// a section.
+func (s *Server) Guard(home string) (*Guard, error) {
+	dir := s.Dir(home)
+	g := &Guard{Roams: dir == ""}
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		g.Project, err = project.Find(dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it starts in %s: %w", dir, err)
+	}
+	options := policy.Options{Root: g.Project.Root, Home: home, Personal: g.Project.Personal}
+	if s.Wrapper != nil && s.Wrapper.Policy != "" {
+		if options.File, _ = s.expand(s.Wrapper.Policy, home); !filepath.IsAbs(options.File) {
+			options.File = filepath.Join(dir, options.File)
+		}
+	}
+	if g.Policy, err = policy.Load(options); err != nil {
+		return nil, err
+	}
+
+	// A placeholder that only the client can fill in does not change the policy.
+	command, env, _ := s.Launch(home)
+	g.Launch = policy.Launch{Name: s.Key, Command: command, Dir: dir, Env: append(os.Environ(), env...)}
+	derived, err := policy.ServerName(command)
+	switch sections := g.Policy.Servers(); {
+	case s.Wrapper != nil:
+		if g.Launch.Name = cmp.Or(s.Wrapper.Name, derived); g.Launch.Name == "" {
+			return nil, err
+		}
+	case !slices.Contains(sections, s.Key) && slices.Contains(sections, derived):
+		g.Launch.Name = derived
+	}
+	g.Server = g.Policy.Server(g.Launch)
+	return g, nil
+}
