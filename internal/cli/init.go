@@ -1,5 +1,155 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
 
-func initCommand() *cli.Command { return &cli.Command{Name: "init"} }
+	"github.com/urfave/cli/v2"
+
+	"github.com/grit-mcp/grit/internal/clients"
+	"github.com/grit-mcp/grit/internal/draft"
+	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/policy"
+)
+
+func initCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "init",
+		Usage:     "ask a server for its tools, and declare them in the policy",
+		ArgsUsage: "-- CMD...",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "name", Usage: "the server's `NAME`, in the policy and in the file given to --config"},
+			&cli.StringFlag{Name: "config", Usage: "take the command from a client's configuration `FILE`"},
+			&cli.BoolFlag{Name: "remote", Usage: "the server touches no local file: no path checks, snapshots or sandbox"},
+			yesFlag(),
+		},
+		Action: initServer,
+	}
+}
+
+func initServer(c *cli.Context) error {
+	g, next, err := serverToDeclare(c)
+	if err != nil {
+		return misuse(err)
+	}
+	name, path := g.Launch.Name, nearby(g.Policy.Files[0])
+	if own := g.Project.Path("policy.toml"); g.Policy.Files[0] != own {
+		return misuse(hint.With(fmt.Errorf("%s is guarded by %s, and init adds only to %s", name, path, own), "take --policy out of its entry, or edit that file by hand"))
+	}
+	// The server starts where its client would start it.
+	if err := cmp.Or(g.Project.Check(), os.Chdir(g.Launch.Dir)); err != nil {
+		return misuse(err)
+	}
+	notef("asking %s for its tools", name)
+	tools, err := draft.List(c.Context, g.Project, g.Policy, g.Launch)
+	if err != nil {
+		return misuse(err)
+	}
+	section := draft.New(g.Policy, g.Server, tools)
+	section.Remote = c.Bool("remote")
+	if section.Extends && section.Len() == 0 {
+		sayf("%s already covers every tool of %s.", path, name)
+		return nil
+	}
+	if err := agree(c, section, path); err != nil {
+		return err
+	}
+	if !section.Remote && !section.Extends {
+		trySandbox(c, section, g)
+	}
+	if err := section.Save(g.Project); err != nil {
+		return misuse(err)
+	}
+	sayf("Declared %d of %s's tools in %s.", section.Len(), name, path)
+	sayf("%s", next)
+	return nil
+}
+
+// agree puts the server's claims, and then the section, to the person.
+func agree(c *cli.Context, section *draft.Section, path string) (err error) {
+	if names := section.ReadOnly(); names != nil {
+		sayf("The server says that these tools only read: %s.", strings.Join(names, ", "))
+		if section.TrustHints, err = confirm(c, "Take its word? If one of them writes, that cannot be undone."); err != nil {
+			return err
+		}
+	}
+	for line := range strings.SplitSeq(section.String(), "\n") {
+		sayf("%s", line)
+	}
+	if yes, err := confirm(c, "Add this to "+path+"?"); err != nil || !yes {
+		return cmp.Or(err, errDeclined())
+	}
+	return nil
+}
+
+func trySandbox(c *cli.Context, section *draft.Section, g *clients.Guard) {
+	if doubt := section.SandboxDoubt(); doubt != "" {
+		sayf("The sandbox stays off: %s.", doubt)
+	} else if err := section.TrySandbox(c.Context, g.Project, g.Launch); err != nil {
+		sayf("The sandbox stays off, since the server fails in it: %v", err)
+	} else {
+		sayf(`The server starts in the sandbox, so it gets sandbox = "auto".`)
+	}
+}
+
+// serverToDeclare returns the server that the arguments name, and what the
+// person does next to have it guarded.
+func serverToDeclare(c *cli.Context) (g *clients.Guard, next string, err error) {
+	own, command := splitCommand(c)
+	name := c.String("name")
+	switch {
+	case len(own) > 0:
+		return nil, "", usagef(c, "unexpected argument %q; the server's command goes after --", own[0])
+	case c.IsSet("config") == (len(command) > 0):
+		return nil, "", usagef(c, "give either a server's command after --, or --config and --name")
+	}
+	here, err := project.Find(".")
+	if err != nil {
+		return nil, "", err
+	}
+	if c.IsSet("config") {
+		return configuredServer(c, here, name)
+	}
+	if name == "" {
+		if name, err = policy.ServerName(command); err != nil {
+			return nil, "", hint.With(err, "name it, like `grit init --name notes -- ...`")
+		}
+	}
+	g = &clients.Guard{Project: here, Launch: policy.Launch{Name: name, Command: command, Env: os.Environ()}}
+	if g.Launch.Dir, err = os.Getwd(); err != nil {
+		return nil, "", err
+	}
+	if g.Policy, err = policy.Load(policy.Options{Root: here.Root, Home: here.Home, Personal: here.Personal}); err != nil {
+		return nil, "", err
+	}
+	g.Server = g.Policy.Server(g.Launch)
+	run := clients.Shell(append([]string{"grit", "run", "--name", name, "--"}, command...)...)
+	return g, "Next, run `grit install`, or have the client start: " + run, nil
+}
+
+func configuredServer(c *cli.Context, here project.Project, name string) (*clients.Guard, string, error) {
+	locations, err := configLocations(c, here)
+	if err != nil {
+		return nil, "", err
+	}
+	f, err := clients.Read(locations[0])
+	if err != nil {
+		return nil, "", err
+	}
+	s, err := f.Server(name, here.Root)
+	if err != nil {
+		return nil, "", err
+	}
+	if _, _, err := s.Launch(here.Home); err != nil {
+		return nil, "", hint.With(fmt.Errorf("cannot start %s: %w", name, err),
+			"export the variable; or spell the command out, in `%s ...`", clients.Shell("grit", "init", "--name", name, "--"))
+	}
+	g, err := s.Guard(here.Home)
+	if s.Wrapper != nil {
+		return g, "It is wrapped already, so the policy applies from its next call.", err
+	}
+	return g, "Next, run `" + clients.Shell("grit", "install", "--config", nearby(f.Path)) + "`.", err
+}
