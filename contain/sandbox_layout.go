@@ -1,0 +1,238 @@
+package contain
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/grit-mcp/grit/internal/confine"
+	"github.com/grit-mcp/grit/internal/pathglob"
+)
+
+// A layout is a sandbox worked out against the file system as it is now.
+type layout struct {
+	confine.Plan
+	rules         *Rules
+	project, home string            // resolved
+	env           []string          // added to the server's
+	gaps          map[string]string // by part, why it cannot hold in full
+	searched      int
+}
+
+func (s *Sandbox) layOut(cmd *exec.Cmd, host confine.Host) (*layout, error) {
+	l := &layout{
+		Plan:    confine.Plan{Host: host, Network: s.Network, Rights: map[confine.Right][]string{}, Mounts: map[string]confine.Mount{}},
+		rules:   New(s.Config),
+		project: pathglob.Real(s.Config.Project),
+		home:    pathglob.Real(s.Config.Home),
+		gaps:    map[string]string{},
+	}
+	resolve := func(paths []string, limit verdict) (resolved []string) {
+		for _, path := range paths {
+			if path = pathglob.Real(pathglob.Abs(path, s.Config.Project, s.Config.Home)); l.judge(path) <= limit {
+				resolved = append(resolved, path)
+			}
+		}
+		return resolved
+	}
+	prog := findProgram(cmd, l.project, l.home)
+	roots := resolve(slices.Concat(s.Read, s.Write, prog.code), readOnly)
+	extraRead, files := resolve(s.ExtraRead, denied), resolve(s.Files, denied)
+	write := topFolders(slices.Concat(resolve(s.Write, open), resolve(s.ExtraWrite, denied)))
+
+	l.Rights[confine.Device] = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
+	l.Rights[confine.List] = prog.listed
+	l.Rights[confine.Read] = slices.Concat(resolve(slices.Concat(systemRoots(), prog.installed), readOnly), roots, extraRead)
+	private, err := l.privateFolders(cmd.Args, prog)
+	if err != nil {
+		return nil, err
+	}
+	l.Rights[confine.Write] = slices.Concat(write, private)
+	fenced := l.allowFiles(files)
+	if host.NoNamespaces != "" {
+		return l, nil
+	}
+
+	// Later mounts replace earlier ones at the same path.
+	for _, folder := range fenced {
+		l.fence(folder, files)
+	}
+	if host.Landlock >= confine.ABITruncate {
+		l.join(write, append(slices.Clone(roots), l.project), fenced)
+	}
+	if underAny(l.project, l.Rights[confine.Read]) {
+		roots = append(roots, l.project) // it may lie in a system folder
+	}
+	l.mask(slices.Concat(roots, write, extraRead), write, extraRead)
+	for _, path := range slices.Concat(write, fenced) {
+		l.Mounts[path] = confine.Writable
+	}
+	for _, path := range files {
+		delete(l.Mounts, path) // a mount point cannot be replaced
+	}
+	l.maskNamed(slices.Concat(write, files, extraRead))
+	l.bound()
+	return l, nil
+}
+
+func systemRoots() []string {
+	return []string{
+		"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/opt", "/proc", "/sys",
+		"/etc", "/etc/resolv.conf", "/var/lib/ca-certificates", // the second is often a link into /run
+		"/nix/store", "/gnu/store", "/snap", "/home/linuxbrew/.linuxbrew",
+	}
+}
+
+// topFolders replaces "/", which cannot be mounted over, with what is in it.
+func topFolders(roots []string) []string {
+	if !slices.Contains(roots, "/") {
+		return roots
+	}
+	entries, _ := os.ReadDir("/")
+	for _, e := range entries {
+		if e.IsDir() && e.Name() != "proc" && e.Name() != "sys" && e.Name() != "dev" {
+			roots = append(roots, "/"+e.Name())
+		}
+	}
+	return slices.DeleteFunc(roots, func(root string) bool { return root == "/" })
+}
+
+// privateFolders makes the server's temporary folder and package cache. They
+// are its own because what it writes in a shared cache would later run unconfined.
+func (l *layout) privateFolders(argv []string, prog *program) ([]string, error) {
+	id := sha256.Sum256(fmt.Appendf(nil, "%q %q %t", l.project, argv, l.Network))
+	base := pathglob.Real(filepath.Join(l.home, ".cache", "grit", fmt.Sprintf("%x", id[:8])))
+	tmp, cache := filepath.Join(base, "tmp"), filepath.Join(base, "cache")
+	for _, dir := range []string{tmp, cache} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	l.Mounts[tmp], l.Mounts[cache] = confine.Scratch, confine.Writable
+	l.env = []string{
+		"TMPDIR=" + tmp, "XDG_CACHE_HOME=" + cache,
+		"npm_config_cache=" + filepath.Join(cache, "npm"), "UV_CACHE_DIR=" + filepath.Join(cache, "uv"),
+	}
+	if !l.Network {
+		l.env = append(l.env, "npm_config_offline=true", "npm_config_update_notifier=false", "UV_OFFLINE=1")
+		if prog.npmCache != "" {
+			l.lend(prog.npmCache, cache)
+		}
+	}
+	private := []string{tmp, cache}
+	// Semaphores and shared memory live here, whatever TMPDIR says.
+	const shm = "/dev/shm"
+	inUse := slices.ContainsFunc(append(l.Rights[confine.Read], l.home), func(root string) bool { return pathglob.Under(root, shm) })
+	if l.Host.NoNamespaces == "" && !inUse && pathglob.Real(shm) == shm {
+		l.Mounts[shm], private = confine.Scratch, append(private, shm)
+	}
+	return private, nil
+}
+
+// lend lets an offline npx read what it installed outside the sandbox. The
+// server may have left links in its cache, so this goes through a handle. If
+// it fails, npx says that the package is missing.
+func (l *layout) lend(npmCache, cache string) {
+	root, err := os.OpenRoot(cache)
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	_ = root.Mkdir("npm", 0o700)
+	for _, name := range []string{"_npx", "_cacache"} {
+		if theirs := filepath.Join(npmCache, name); exists(theirs) {
+			_ = root.Symlink(theirs, filepath.Join("npm", name))
+			l.Rights[confine.Read] = append(l.Rights[confine.Read], pathglob.Real(theirs))
+		}
+	}
+}
+
+// allowFiles grants the folders of the server's state files, and returns those
+// that need a fence. A right on the file alone would stay with its inode, and
+// be lost when the server, or a rollback, replaces it.
+func (l *layout) allowFiles(files []string) (fenced []string) {
+	var grants []string
+	for _, file := range files {
+		info, err := os.Stat(file)
+		folder := filepath.Dir(file)
+		switch {
+		case underAny(file, l.Rights[confine.Write]) && l.judge(folder) == open:
+			continue
+		case err == nil && info.IsDir():
+			folder = file
+		case err == nil && l.Host.NoNamespaces != "" || folder == "/":
+			grants = append(grants, file)
+			continue
+		case l.Host.NoNamespaces != "":
+			l.gaps["files"] = fmt.Sprintf("all of %s is open, so that %s can be made", folder, filepath.Base(file))
+		case pathglob.Under(l.home, folder):
+			l.gaps["files"] = fmt.Sprintf("new files can be made in %s; give %s a folder of its own", folder, filepath.Base(file))
+		}
+		grants, fenced = append(grants, folder), append(fenced, folder)
+	}
+	l.Rights[confine.Write] = append(l.Rights[confine.Write], grants...)
+	return fenced
+}
+
+// fence takes back what allowFiles gave away: all else that is in the folder.
+func (l *layout) fence(folder string, files []string) {
+	if slices.Contains(files, folder) {
+		return
+	}
+	entries, _ := os.ReadDir(folder)
+	for _, e := range entries {
+		path := filepath.Join(folder, e.Name())
+		switch {
+		case slices.ContainsFunc(files, func(f string) bool { return isStateOf(f, path) }):
+		case e.Type()&os.ModeSymlink != 0 || underAny(path, l.Rights[confine.Read]):
+			l.Mounts[path] = confine.ReadOnly
+		default:
+			l.Mounts[path] = confine.Hidden
+			for _, root := range l.Rights[confine.Read] {
+				if pathglob.Under(root, path) {
+					l.Mounts[root] = confine.ReadOnly
+				}
+			}
+		}
+	}
+}
+
+// isStateOf reports whether path is the file, or a journal that SQLite keeps for it.
+func isStateOf(file, path string) bool {
+	suffix, ok := strings.CutPrefix(path, file)
+	return ok && slices.Contains([]string{"", "-wal", "-shm", "-journal"}, suffix)
+}
+
+// join puts the writable roots of one tree on one mount, so that a file can be
+// renamed from one to another. Landlock alone then guards what lies between.
+func (l *layout) join(write, trees, fenced []string) {
+	for _, tree := range trees {
+		common := ""
+		for _, root := range write {
+			if !pathglob.Under(root, tree) {
+				continue
+			}
+			common = cmp.Or(common, root)
+			for !pathglob.Under(root, common) {
+				common = filepath.Dir(common)
+			}
+		}
+		if common != "" && !pathglob.Under(l.home, common) && !underAny(common, fenced) && l.judge(common) == open {
+			l.Mounts[common] = confine.Writable
+		}
+	}
+}
+
+func underAny(path string, roots []string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return pathglob.Under(path, root) })
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

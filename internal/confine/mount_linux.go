@@ -1,0 +1,151 @@
+package confine
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// rehearse makes each kind of call that mount does.
+func rehearse() error {
+	if err := detach(); err != nil {
+		return err
+	}
+	null, err := clone(os.DevNull, unix.MOUNT_ATTR_NODEV)
+	if err != nil {
+		return err
+	}
+	return errors.Join(restrict("/"), attach(null, os.DevNull), tmpfs("/proc", "0700"))
+}
+
+func (p *Plan) mount() error {
+	dir, err := unix.Getwd()
+	if err == nil {
+		err = detach()
+	}
+	if err != nil {
+		return fmt.Errorf("cannot make a mount namespace: %w", err)
+	}
+	// A container may refuse this. The old /proc then shows other processes,
+	// but they cannot be signalled or traced.
+	_ = unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "")
+
+	// Every copy is taken first, from the tree as it really is.
+	sources, folders := map[string]*os.File{}, map[string]bool{}
+	for path, kind := range p.Mounts {
+		info, err := os.Lstat(path)
+		switch {
+		case err != nil:
+		case kind == Writable:
+			sources[path], err = clone(path, 0)
+		case kind == ReadOnly:
+			sources[path], err = clone(path, unix.MOUNT_ATTR_RDONLY)
+		case !info.IsDir():
+			// Without nodev a write to the hidden file would seem to succeed.
+			sources[path], err = clone(os.DevNull, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)
+		}
+		if unreachable(err) {
+			delete(p.Mounts, path)
+			continue
+		} else if err != nil {
+			return fmt.Errorf("cannot mount %s: %w", path, err)
+		}
+		folders[path] = info.IsDir()
+	}
+	order := p.Order()
+	if err := errors.Join(restrict("/"), p.pin(order)); err != nil {
+		return fmt.Errorf("cannot make the file system read-only: %w", err)
+	}
+	for _, path := range order {
+		switch {
+		case sources[path] != nil:
+			err = attach(sources[path], path)
+		case p.Mounts[path] == Scratch:
+			err = tmpfs(path, "0700")
+		default:
+			err = p.hideFolder(path, order, folders)
+		}
+		if err != nil && !errors.Is(err, unix.ENOENT) {
+			return fmt.Errorf("cannot mount %s: %w", path, err)
+		}
+	}
+	// The old working directory lies under the masks. One that is hidden now,
+	// or that root reached only by its privileges, gives way to "/".
+	if unix.Chdir(dir) != nil {
+		return unix.Chdir("/")
+	}
+	return nil
+}
+
+// pin stops the server from renaming a folder above a mask, which would leave
+// the file unmasked at the next start, or make room for a replacement. The
+// kernel will not rename a mount point, even where the mount is out of sight.
+// These are about to be covered by the writable copy, so they split nothing.
+func (p *Plan) pin(order []string) error {
+	pins := map[string]bool{}
+	for _, path := range order {
+		if top, kind := p.Enclosing(path); kind == Writable {
+			for dir := filepath.Dir(path); dir != top; dir = filepath.Dir(dir) {
+				pins[dir] = true
+			}
+		}
+	}
+	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(pins))) {
+		if err := tmpfs(dir, "0700"); err != nil && !errors.Is(err, unix.ENOENT) {
+			return err
+		}
+	}
+	return nil
+}
+
+// hideFolder leaves only the way to the mounts inside it. The folder can be
+// listed, so that a tool that walks the project does not fail on it.
+func (p *Plan) hideFolder(path string, order []string, folders map[string]bool) error {
+	if err := tmpfs(path, "0755"); err != nil {
+		return err
+	}
+	for _, inner := range order {
+		if top, _ := p.Enclosing(inner); top != path {
+			continue
+		}
+		var err error
+		if folders[inner] {
+			err = os.MkdirAll(inner, 0o755)
+		} else if err = os.MkdirAll(filepath.Dir(inner), 0o755); err == nil {
+			err = os.WriteFile(inner, nil, 0o600)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return restrict(path)
+}
+
+// detach keeps later mounts on the host, which would be writable, out of sight.
+func detach() error { return unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, "") }
+
+func restrict(path string) error {
+	return unix.MountSetattr(unix.AT_FDCWD, path, unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+}
+
+func tmpfs(path, mode string) error {
+	return unix.Mount("grit", path, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode="+mode)
+}
+
+func clone(path string, attributes uint64) (*os.File, error) {
+	fd, err := unix.OpenTree(unix.AT_FDCWD, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_SYMLINK_NOFOLLOW)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), path), unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: attributes})
+}
+
+func attach(source *os.File, path string) error {
+	defer source.Close()
+	return unix.MoveMount(int(source.Fd()), "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH)
+}
