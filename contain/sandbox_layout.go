@@ -75,7 +75,7 @@ func (s *Sandbox) layOut(cmd *exec.Cmd, host confine.Host) (*layout, error) {
 	for _, path := range files {
 		delete(l.Mounts, path) // a mount point cannot be replaced
 	}
-	l.maskNamed(slices.Concat(write, files, extraRead))
+	l.maskNamed(slices.Concat(write, files, fenced, extraRead))
 	l.bound()
 	return l, nil
 }
@@ -189,12 +189,12 @@ func (l *layout) fence(folder string, files []string) {
 		path := filepath.Join(folder, e.Name())
 		switch {
 		case slices.ContainsFunc(files, func(f string) bool { return isStateOf(f, path) }):
-		case e.Type()&os.ModeSymlink != 0 || underAny(path, l.Rights[confine.Read]):
+		case l.judge(path) < denied && (e.Type()&os.ModeSymlink != 0 || underAny(path, l.Rights[confine.Read])):
 			l.Mounts[path] = confine.ReadOnly
 		default:
 			l.Mounts[path] = confine.Hidden
 			for _, root := range l.Rights[confine.Read] {
-				if pathglob.Under(root, path) {
+				if root != path && pathglob.Under(root, path) {
 					l.Mounts[root] = confine.ReadOnly
 				}
 			}

@@ -155,11 +155,11 @@ func (p *program) modules(dir string) {
 }
 
 // add takes the names in dir that exist. A server that can write there could
-// have made one a link to anywhere, so a link must lead to the same name.
+// have made one a link to anywhere, so only a shared node_modules is followed.
 func (p *program) add(dir string, names ...string) {
 	for _, name := range names {
 		path := filepath.Join(pathglob.Real(dir), name)
-		if exists(path) && filepath.Base(pathglob.Real(path)) == filepath.Base(path) {
+		if target := pathglob.Real(path); exists(path) && (target == path || filepath.Base(target) == "node_modules") {
 			p.installed = append(p.installed, path)
 		}
 	}

@@ -1,0 +1,234 @@
+package contain
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/grit-mcp/grit/internal/confine"
+	"github.com/grit-mcp/grit/internal/testkit"
+)
+
+// A cell is a project whose sandbox runs real programs.
+type cell struct {
+	*testkit.Project
+	Sandbox
+	host  confine.Host
+	rogue string
+}
+
+func newCell(t *testing.T, rogue string, files ...string) *cell {
+	t.Helper()
+	if missing := Probe().Missing; len(missing) > 0 {
+		t.Skip("this host cannot enforce ", missing)
+	}
+	p := testkit.NewProject(t, "")
+	for _, name := range files {
+		p.Write(name, "kept")
+	}
+	return &cell{p, Sandbox{
+		Config: Config{Project: p.Dir, Home: p.Home, Own: []string{"~/.config/grit"}},
+		Read:   []string{"."}, Write: []string{"."},
+	}, confine.Probe(false), rogue}
+}
+
+func (c *cell) run(name string, args ...string) (string, Enforcement) {
+	c.T.Helper()
+	cmd := c.Command(name, args...)
+	e, err := c.confine(cmd, c.host)
+	c.Must(err)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		c.T.Fatalf("%s: %v\n%s", name, err, out)
+	}
+	return string(out), e
+}
+
+// expect tries acts in order. Those that start with "!" must fail.
+func (c *cell) expect(acts string) Enforcement {
+	c.T.Helper()
+	out, e := c.run(c.rogue, append([]string{"try"}, strings.Fields(strings.ReplaceAll(acts, "!", ""))...)...)
+	lines := strings.Split(out, "\n")
+	for i, act := range strings.Fields(acts) {
+		if strings.HasSuffix(lines[i], " ok") == (act[0] == '!') {
+			c.T.Errorf("%s", lines[i])
+		}
+	}
+	return e
+}
+
+func patternsOf(globs ...string) (all []Pattern) {
+	for _, glob := range globs {
+		all = append(all, Pattern{Glob: glob})
+	}
+	return all
+}
+
+func TestSandbox(t *testing.T) {
+	bin := t.TempDir()
+	if err := testkit.Build(bin, "../internal/testserver/rogue"); err != nil {
+		t.Fatal(err)
+	}
+	rogue := filepath.Join(bin, "rogue")
+
+	t.Run("roots", func(t *testing.T) {
+		c := newCell(t, rogue, "a", "sub/b", "../out/x", "../w-secret/x")
+		c.Must(os.Symlink(c.Out, c.Path("way")))
+		e := c.expect(`read=a write=new move=a,sub/a remove=new read=/etc/passwd write=/dev/null write=$TMPDIR/t write=$XDG_CACHE_HOME/c
+			!read=../out/x !list=../out !read=../w-secret/x !read=way/x !write=way/new !write=../out/x !truncate=../out/x !chmod=../out/x
+			!remove=../out/x !move=sub/b,../out/b !link=../out/x,x !write=$HOME/new`)
+		if want := []string{"files", "masks", "signals", "network"}; !slices.Equal(e.Enforced, want) || e.Missing != nil {
+			t.Errorf("%+v", e)
+		}
+		for _, want := range []string{"", "lasting\n"} {
+			if out, _ := c.run("sh", "-c", `ls $TMPDIR; ls $XDG_CACHE_HOME; touch $TMPDIR/passing $XDG_CACHE_HOME/lasting`); out != want {
+				t.Errorf("an earlier run left %q", out)
+			}
+		}
+		if left, _ := filepath.Glob(c.Path("*")); len(left) != 2 {
+			t.Errorf("the project holds %q", left)
+		}
+	})
+	t.Run("several writable roots", func(t *testing.T) {
+		c := newCell(t, rogue, "src/a", "docs/b", "top", "../out/x")
+		c.Sandbox.Write = []string{"src", "docs", "absent", c.Out}
+		c.expect(`move=src/a,docs/a write=../out/y read=top !write=top !truncate=top !write=new !move=top,src/top !remove=top !write=absent`)
+	})
+	t.Run("masks", func(t *testing.T) {
+		c := newCell(t, rogue, ".env", ".env.example", "a/b/.env", "a/id_rsa", ".grit/audit/1", "sub/.grit/x", "secrets/x", "c/d.pem", "c/e",
+			".git/hooks/x", ".vscode/tasks.json", "vendor/x", "vendor/.env", "open/.env", "node_modules/p/key", "real/settings")
+		c.Must(os.Symlink("real/settings", c.Path(".mcp.json")))
+		c.Config.Deny, c.Config.ReadOnly = patternsOf("secrets", "**/*.pem", "node_modules/p/key"), patternsOf("vendor")
+		c.Config.Unprotect = patternsOf("open/.env", ".grit")
+		c.expect(`!read=.env !write=.env !remove=.env !move=.env,x !link=.env,x !unmount=.env !read=a/b/.env !read=a/id_rsa !read=c/d.pem
+			!list=.grit !write=.grit/x !move=.grit,g !unmount=.grit !read=sub/.grit/x !read=secrets/x !write=secrets/y !chmod=secrets !read=node_modules/p/key
+			read=.git/hooks/x !write=.git/hooks/y read=vendor/x !write=vendor/x !link=vendor/x,x !read=vendor/.env !read=/proc/self/cwd/.env
+			!write=.vscode/tasks.json !move=.vscode,v !move=a/b,b !move=a,b read=.mcp.json !write=.mcp.json !remove=.mcp.json !write=real/settings
+			read=.env.example write=open/.env write=.vscode/other move=c/e,a/b/e`)
+		c.WantFile(".env", "kept")
+	})
+	t.Run("keys inside a root", func(t *testing.T) {
+		c := newCell(t, rogue, "../home/.config/grit/key", "../home/notes")
+		c.Sandbox.Write, c.ExtraRead = []string{"~"}, []string{"~/.config/grit/key"}
+		c.expect(`write=$HOME/notes !read=$HOME/.config/grit/key !write=$HOME/.config/grit/new !move=$HOME/.config,$HOME/c`)
+	})
+	t.Run("extra roots", func(t *testing.T) {
+		c := newCell(t, rogue, ".env", ".git/index", "secrets/mine/x", "secrets/other", "../out/x", "../out/.env")
+		c.Config.Deny = patternsOf("secrets")
+		c.ExtraRead, c.ExtraWrite = []string{".env", c.Out}, []string{".git", "secrets/mine"}
+		c.expect(`read=.env !write=.env write=.git/index write=secrets/mine/x !read=secrets/other read=../out/x !write=../out/x !read=../out/.env`)
+	})
+	t.Run("state files", func(t *testing.T) {
+		c := newCell(t, rogue, "top", "src/a", "../out/other", "../out/dir/x", "../out/dir/shown/x", "secrets/other")
+		c.Sandbox.Write, c.ExtraRead, c.Config.Deny = []string{"src"}, []string{"../out/dir/shown"}, patternsOf("secrets")
+		c.Files = []string{"../out/state", "state", "secrets/state"}
+		for range 2 {
+			c.expect(`write=../out/tmp move=../out/tmp,../out/state read=../out/state !read=../out/other !remove=../out/other !read=../out/dir/x
+				read=../out/dir/shown/x !write=../out/dir/shown/x write=state read=top !write=top write=src/a write=secrets/state !read=secrets/other`)
+		}
+		c.Files = []string{"~/state"}
+		if e := c.expect(`write=$HOME/state write=$TMPDIR/x`); len(e.Missing) != 1 || !strings.Contains(e.Missing[0], "a folder of its own") {
+			t.Errorf("%+v", e)
+		}
+	})
+	t.Run("sockets", func(t *testing.T) {
+		c := newCell(t, rogue)
+		tcp, err := net.Listen("tcp", "127.0.0.1:0")
+		c.Must(err)
+		defer tcp.Close()
+		unix, err := net.Listen("unix", filepath.Join(c.Out, "s"))
+		c.Must(err)
+		defer unix.Close()
+		c.expect(fmt.Sprintf("!tcp=%s !unix=../out/s", tcp.Addr()))
+		c.Network = true
+		c.expect(fmt.Sprintf("tcp=%s !unix=../out/s", tcp.Addr()))
+
+		c.host.Landlock = confine.ABISockets - 1
+		if l, err := c.layOut(c.Command(rogue), c.host); err != nil || l.Mounts[unix.Addr().String()] != confine.Hidden {
+			t.Errorf("an older kernel would leave the socket in reach: %v", err)
+		}
+		c.ExtraWrite = []string{c.Out}
+		c.expect("unix=../out/s")
+	})
+	t.Run("no privileges", func(t *testing.T) {
+		c := newCell(t, rogue)
+		out, _ := c.run("sh", "-c", "cat /proc/self/status; id -u; env")
+		for _, want := range []string{"CapPrm:\t0000000000000000", "CapAmb:\t0000000000000000", "NoNewPrivs:\t1", fmt.Sprintf("\n%d\n", os.Getuid())} {
+			if !strings.Contains(out, want) || strings.Contains(out, "GRIT_") {
+				t.Errorf("want %q, and no GRIT_, in\n%s", want, out)
+			}
+		}
+	})
+	t.Run("an interpreter under the home folder", func(t *testing.T) {
+		c := newCell(t, rogue, "../home/.nvm/v1/lib/std", "../home/.nvm/v1/credentials", "../home/notes", "../out/pkg/package.json", "../out/pkg/data", "../out/pkg/.env", "../out/x")
+		sh, err := os.ReadFile("/bin/sh")
+		c.Must(err)
+		bin := filepath.Join(c.Home, ".nvm/v1/bin")
+		c.Must(os.Mkdir(bin, 0o755))
+		c.Must(os.WriteFile(bin+"/interpreter", sh, 0o755))
+		script := filepath.Join(c.Out, "pkg/dist/server")
+		c.Project.Write(script, "#!/usr/bin/env interpreter\nfor f; do cat $f >/dev/null 2>&1 && echo $f; done; true\n")
+		c.Must(os.Chmod(script, 0o755))
+		c.Env = []string{"PATH=" + bin + ":/usr/bin:/bin"}
+		out, _ := c.run(script, "../home/.nvm/v1/lib/std", "../home/.nvm/v1/credentials", "../home/notes", "../out/pkg/data", "../out/pkg/.env", "../out/x")
+		if out != "../home/.nvm/v1/lib/std\n../out/pkg/data\n" {
+			t.Errorf("it could read\n%s", out)
+		}
+	})
+	t.Run("a script does not open the project", func(t *testing.T) {
+		c := newCell(t, rogue, "package.json", "notes")
+		c.Sandbox.Read, c.Sandbox.Write = nil, nil
+		c.Project.Write("server.sh", ". ./part.sh; cat notes 2>/dev/null; true")
+		c.Project.Write("part.sh", "echo started")
+		if out, _ := c.run("sh", "server.sh"); out != "started\n" {
+			t.Errorf("%q", out)
+		}
+	})
+	t.Run("too many masks", func(t *testing.T) {
+		c := newCell(t, rogue, "z/z/.grit/x")
+		for i := range maxMounts + 1 {
+			c.Project.Write(fmt.Sprintf("d/.env.%d", i), "")
+		}
+		if e := c.expect(`!read=d/.env.0 !read=z/z/.grit/x`); len(e.Missing) != 1 || !strings.HasPrefix(e.Missing[0], "masks: over") {
+			t.Errorf("%+v", e)
+		}
+	})
+}
+
+func TestEnforcement(t *testing.T) {
+	for host, want := range map[confine.Host]string{
+		{Landlock: 1}:                      "files masks signals network",
+		{}:                                 "masks signals network",
+		{Landlock: 6, NoNetNamespace: "x"}: "files masks signals",
+		{Landlock: 6, NoNamespaces: "x", NoNetNamespace: "x"}: "files signals",
+		{Landlock: 3, NoNamespaces: "x", NoNetNamespace: "x"}: "files",
+		{Landlock: 2, NoNamespaces: "x", NoNetNamespace: "x"}: "",
+	} {
+		if e := enforcement(host, false, nil); strings.Join(e.Enforced, " ") != want || len(e.Enforced)+len(e.Missing) != 4 {
+			t.Errorf("%+v: %+v", host, e)
+		}
+	}
+	bare, cmd := confine.Host{NoNamespaces: "x", NoNetNamespace: "x"}, exec.Command("true")
+	if _, err := (&Sandbox{}).confine(cmd, bare); err != nil || len(cmd.Args) != 1 {
+		t.Errorf("auto with nothing to enforce: %v, %q", err, cmd.Args)
+	}
+	if _, err := (&Sandbox{Require: true}).confine(cmd, bare); err == nil {
+		t.Error("require ran with nothing enforced")
+	}
+}
+
+func BenchmarkSandboxStart(b *testing.B) {
+	p := testkit.NewProject(b, "")
+	s := Sandbox{Config: Config{Project: p.Dir, Home: p.Home}, Write: []string{"."}}
+	for b.Loop() {
+		cmd := p.Command("true")
+		_, err := s.Confine(cmd)
+		p.Must(err)
+		p.Must(cmd.Run())
+	}
+}

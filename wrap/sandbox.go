@@ -1,0 +1,67 @@
+package wrap
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/grit-mcp/grit/contain"
+	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/policy"
+)
+
+// sandboxFor derives a server's sandbox from its policy. It is nil if that is off.
+func sandboxFor(proj project.Project, pol *policy.Policy, server *policy.Server) (*contain.Sandbox, error) {
+	c := server.Child
+	if c.Sandbox == policy.SandboxOff {
+		return nil, nil
+	}
+	// Only what exists can be masked, and keys are made on first use.
+	if err := os.MkdirAll(proj.Keys(), 0o700); err != nil {
+		return nil, hint.With(fmt.Errorf("cannot make the key folder: %w", err), "make %s a folder that you can write", proj.Keys())
+	}
+	patterns := func(globs []string) (all []contain.Pattern) {
+		for _, glob := range globs {
+			all = append(all, contain.Pattern{Glob: glob})
+		}
+		return all
+	}
+	s := &contain.Sandbox{
+		Config: contain.Config{
+			Project: proj.Root, Home: proj.Home, Own: append([]string{proj.Keys()}, pol.Files...),
+			Deny: patterns(c.Deny), ReadOnly: patterns(c.ReadOnly), Unprotect: patterns(c.Unprotect),
+		},
+		Read: server.Allow.Paths, Files: server.Files,
+		Network: c.Network, Require: c.Sandbox == policy.SandboxRequire,
+	}
+	for _, t := range server.Tools {
+		if t.Mutates && t.Action != policy.Deny {
+			s.Write = append(s.Write, t.Roots...)
+		}
+	}
+	// What no tool accounts for comes from sandbox_read and sandbox_write.
+	without := func(paths, known []string) []string {
+		return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return slices.Contains(known, path) })
+	}
+	s.ExtraRead, s.ExtraWrite = without(c.Read, s.Read), without(c.Write, slices.Concat(s.Write, s.Files))
+	if server.Profile == "git" {
+		admitGit(s)
+	}
+	return s, nil
+}
+
+// admitGit lets git read who is committing, and write a repository's state,
+// but not the parts of it that run code.
+func admitGit(s *contain.Sandbox) {
+	s.ExtraRead = append(s.ExtraRead, "~/.gitconfig", "~/.config/git/config", "~/.config/git/ignore", "~/.config/git/attributes")
+	for _, root := range slices.Compact(slices.Sorted(slices.Values(s.Write))) {
+		state := filepath.Join(root, ".git")
+		if info, err := os.Lstat(state); err == nil && info.IsDir() {
+			s.ExtraWrite = append(s.ExtraWrite, state)
+			s.Config.ReadOnly = append(s.Config.ReadOnly,
+				contain.Pattern{Glob: filepath.Join(state, "hooks")}, contain.Pattern{Glob: filepath.Join(state, "config")})
+		}
+	}
+}
