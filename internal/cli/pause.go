@@ -1,7 +1,63 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"github.com/urfave/cli/v2"
 
-func pauseCommand() *cli.Command { return &cli.Command{Name: "pause"} }
+	"github.com/grit-mcp/grit/internal/state"
+	"github.com/grit-mcp/grit/ledger"
+)
 
-func resumeCommand() *cli.Command { return &cli.Command{Name: "resume"} }
+func pauseCommand() *cli.Command {
+	return &cli.Command{Name: "pause", Usage: "refuse every call in this project, until resume", Action: pause}
+}
+
+func resumeCommand() *cli.Command {
+	return &cli.Command{Name: "resume", Usage: "end a pause", Action: resume}
+}
+
+func pause(c *cli.Context) error {
+	if err := wantArgs(c, 0, 0); err != nil {
+		return err
+	}
+	p, err := existingProject()
+	if err != nil {
+		return err
+	}
+	changed, err := state.Open(p.Path("state")).Pause()
+	if err != nil {
+		return err
+	}
+	if !changed {
+		sayf("%s is already paused", p.Root)
+		return nil
+	}
+	sayf("paused %s: every new call is refused until `grit resume`", p.Root)
+	return recordAfter(p, ledger.Record{Name: "pause"})
+}
+
+func resume(c *cli.Context) error {
+	if err := wantArgs(c, 0, 0); err != nil {
+		return err
+	}
+	p, err := existingProject()
+	if err != nil {
+		return err
+	}
+	store := state.Open(p.Path("state"))
+	paused, err := store.Paused()
+	if err != nil {
+		return err
+	}
+	if !paused {
+		sayf("%s is not paused", p.Root)
+		return nil
+	}
+	if err := recordBefore(p, ledger.Record{Name: "resume"}); err != nil {
+		return err
+	}
+	if _, err := store.Resume(); err != nil {
+		return err
+	}
+	sayf("resumed %s", p.Root)
+	return nil
+}

@@ -1,5 +1,189 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
 
-func statusCommand() *cli.Command { return &cli.Command{Name: "status"} }
+	"github.com/urfave/cli/v2"
+
+	"github.com/grit-mcp/grit/internal/pin"
+	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/internal/state"
+	"github.com/grit-mcp/grit/internal/token"
+	"github.com/grit-mcp/grit/ledger"
+)
+
+func statusCommand() *cli.Command {
+	return &cli.Command{
+		Name:   "status",
+		Usage:  "show what is running, paused, held and stored",
+		Flags:  []cli.Flag{jsonFlag()},
+		Action: showStatus,
+	}
+}
+
+type statusReport struct {
+	Project      string                 `json:"project"`
+	Paused       bool                   `json:"paused"`
+	Running      []state.Wrapper        `json:"running"`
+	Held         []heldReport           `json:"held"`
+	Labels       map[string]state.Label `json:"labels"`
+	Tokens       []token.Listing        `json:"tokens"`
+	ChangedTools []string               `json:"changed_tools"`
+	Stored       struct {
+		Records       uint64 `json:"records"`
+		AuditBytes    int64  `json:"audit_bytes"`
+		SnapshotBytes int64  `json:"snapshot_bytes"`
+		Values        int    `json:"values"`
+		ValueBytes    int64  `json:"value_bytes"`
+	} `json:"stored"`
+	// Unreadable names the members above that say nothing, because their files could not be read.
+	Unreadable []string `json:"unreadable"`
+}
+
+func showStatus(c *cli.Context) error {
+	if err := wantArgs(c, 0, 0); err != nil {
+		return err
+	}
+	p, err := existingProject()
+	if err != nil {
+		return err
+	}
+	r, problems := gatherStatus(p)
+	if !c.Bool("json") {
+		r.print()
+	} else if err := printJSON(r); err != nil {
+		return err
+	}
+	for _, err := range problems {
+		report(err)
+	}
+	if len(problems) > 0 {
+		return exit(1)
+	}
+	return nil
+}
+
+// gatherStatus reads all that it can, since status is what people run when something is wrong.
+func gatherStatus(p project.Project) (r statusReport, problems []error) {
+	check := func(member string, err error) {
+		if err != nil {
+			r.Unreadable, problems = slices.Compact(append(r.Unreadable, member)), append(problems, err)
+		}
+	}
+	var err error
+	store := state.Open(p.Path("state"))
+	r.Project = p.Root
+	r.Paused, err = store.Paused()
+	check("paused", err)
+	r.Running, err = store.Running()
+	check("running", err)
+	held, err := store.Held()
+	check("held", err)
+	for _, h := range held {
+		r.Held = append(r.Held, reportHeld(h))
+	}
+	r.Labels, err = store.Labels()
+	check("labels", err)
+	r.Tokens, err = token.Open(p.Keys(), p.Path("state")).Live()
+	check("tokens", err)
+	changes, err := pin.Open(p.Path("pins.json"), p.Path("state")).Changes()
+	check("changed_tools", err)
+	for _, change := range changes {
+		r.ChangedTools = append(r.ChangedTools, change.Server+"/"+change.Tool)
+	}
+	chain, err := ledger.Summarise(p.Path(), p.Keys())
+	if !errors.Is(err, ledger.ErrNoChain) {
+		check("stored", err)
+	}
+	r.Stored.Records, r.Stored.AuditBytes = chain.Records, chain.Bytes
+	r.Stored.SnapshotBytes, err = bytesUnder(p.Path("snapshots"))
+	check("stored", err)
+	r.Stored.Values, r.Stored.ValueBytes, err = store.Values()
+	check("stored", err)
+	return r, problems
+}
+
+func bytesUnder(dir string) (total int64, err error) {
+	err = filepath.WalkDir(dir, func(_ string, d fs.DirEntry, err error) error {
+		if err == nil && d.Type().IsRegular() {
+			var info fs.FileInfo
+			if info, err = d.Info(); err == nil {
+				total += info.Size()
+			}
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	})
+	return total, err
+}
+
+func (r statusReport) print() {
+	lines := map[string][]string{"project": {r.Project}, "paused": {"no"}}
+	add := func(member, format string, args ...any) {
+		lines[member] = append(lines[member], fmt.Sprintf(format, args...))
+	}
+	if r.Paused {
+		lines["paused"] = []string{"yes: every call is refused until `grit resume`"}
+	}
+	for _, w := range r.Running {
+		add("running", "%s", describeWrapper(w))
+	}
+	for _, h := range r.Held {
+		add("held", "%s; see `grit approve`", h.headline())
+	}
+	for _, agent := range slices.Sorted(maps.Keys(r.Labels)) {
+		add("labels", "agent %s: %s", agent, describeLabel(r.Labels[agent]))
+	}
+	for _, t := range r.Tokens {
+		add("tokens", "%s for agent %s, until %s", t.ID, t.Agent, t.Expires.Local().Format(time.DateTime))
+	}
+	for _, tool := range r.ChangedTools {
+		add("changed_tools", "%s; see `grit trust`", tool)
+	}
+	add("stored", "audit records: %d (%s)", r.Stored.Records, statusSize(r.Stored.AuditBytes))
+	add("stored", "snapshots: %s", statusSize(r.Stored.SnapshotBytes))
+	add("stored", "var:// values: %d (%s)", r.Stored.Values, statusSize(r.Stored.ValueBytes))
+	for _, member := range r.Unreadable {
+		lines[member] = []string{"unknown"}
+	}
+	for _, member := range []string{"project", "paused", "running", "held", "labels", "tokens", "changed_tools", "stored"} {
+		if lines[member] == nil {
+			add(member, "none")
+		}
+		heading := strings.TrimSuffix(member, "_tools")
+		for _, line := range lines[member] {
+			sayf("%-9s%s", heading, line)
+			heading = ""
+		}
+	}
+}
+
+func describeWrapper(w state.Wrapper) string {
+	s := fmt.Sprintf("%s for agent %s, pid %d, since %s", w.Server, w.Agent, w.PID, w.Started.Local().Format(time.DateTime))
+	if w.Monitor {
+		s += "; monitoring only"
+	}
+	if len(w.Enforced) > 0 {
+		s += "; the sandbox enforces " + strings.Join(w.Enforced, ", ")
+	}
+	if len(w.Lacking) > 0 {
+		s += "; the sandbox lacks " + strings.Join(w.Lacking, ", ")
+	}
+	return s
+}
+
+func statusSize(n int64) string {
+	if n < 1<<20 {
+		return fmt.Sprintf("%.1f KiB", float64(n)/(1<<10))
+	}
+	return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20))
+}

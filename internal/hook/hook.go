@@ -23,6 +23,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/grit-mcp/grit/policy"
 )
 
 // A Hook is one [[hooks]] entry of the policy.
@@ -31,6 +33,15 @@ type Hook struct {
 	Tools   []string
 	Command []string
 	Timeout time.Duration
+}
+
+// From returns the hook that a policy declares.
+func From(entry policy.Hook) Hook {
+	h := Hook{"before", entry.Tools, entry.Command, entry.Timeout}
+	if entry.After {
+		h.When = "after"
+	}
+	return h
 }
 
 // String returns the command, with any word that could be misread in quotes.

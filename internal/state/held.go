@@ -163,21 +163,21 @@ func notHeld(id string) error {
 
 // Approve lets exactly the call in h pass once, within ApprovalLife from now.
 // Approving it again renews the approval, and does not add a second one.
-func (s *Store) Approve(h Held) error {
+func (s *Store) Approve(h Held) (Held, error) {
 	_, key, err := h.canonical()
 	if err != nil {
-		return err
+		return h, err
 	}
 	var live bool
 	err = shelved[Held](s, heldShelf, key).Update(func(stored *Held) bool {
-		live = stored.live()
-		stored.Approved = now()
+		live, h.Approved = stored.live(), now()
+		stored.Approved = h.Approved
 		return live
 	})
 	if err == nil && !live {
-		return notHeld(h.ID())
+		return h, notHeld(h.ID())
 	}
-	return err
+	return h, err
 }
 
 // Reject drops a held call, and its approval if that has not been used.

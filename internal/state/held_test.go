@@ -14,7 +14,7 @@ func approved(t *testing.T, c Call) *Store {
 	if id := must(s.Redeem(c)); id != "" {
 		t.Fatal("a call passed before it was approved")
 	}
-	check(t, s.Approve(must(s.Find("7"))))
+	must(s.Approve(must(s.Find("7"))))
 	return s
 }
 
@@ -44,14 +44,14 @@ func TestApprovalIsForOneExactCall(t *testing.T) {
 func TestApprovalPassesOnce(t *testing.T) {
 	s := approved(t, write)
 	h := must(s.Find("7"))
-	check(t, s.Approve(h))
+	must(s.Approve(h))
 	if id := must(s.Peek().Redeem(write)); id != "7" {
 		t.Errorf("the peek got %q", id)
 	}
 	if passed := race(16, func() bool { return must(Open(s.dir).Redeem(write)) != "" }); passed != 1 {
 		t.Errorf("%d calls passed", passed)
 	}
-	if s.Approve(h) == nil || s.Reject(h) == nil {
+	if _, err := s.Approve(h); err == nil || s.Reject(h) == nil {
 		t.Error("a spent call could be answered")
 	}
 }

@@ -50,7 +50,7 @@ func TestGolden(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newStore(t)
 		id := fill(t, s)
-		check(t, s.Approve(must(s.Find("7"))))
+		must(s.Approve(must(s.Find("7"))))
 		defer must(s.Register(Wrapper{Agent: "a", Server: "files", Enforced: []string{"files"}}))()
 		vary := strings.NewReplacer("$ID", id, "$TAG", must(s.Tag()), "$PID", fmt.Sprint(os.Getpid()))
 		for _, want := range must(txtar.ParseFile("testdata/golden.txtar")).Files {
