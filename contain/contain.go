@@ -165,7 +165,7 @@ func (r *Rules) Check(q Request) (Result, *Denial) {
 		return res, &Denial{
 			Rule:   resolution,
 			Reason: fmt.Sprintf("cannot tell where %s leads: %v", shorten(q.Path), err),
-			Hint:   "name the file by its plain absolute path",
+			Hint:   "name the file by its plain absolute path; if the argument is not a path, list those that are in the tool's paths",
 			Own:    true,
 		}
 	}

@@ -55,12 +55,15 @@ func (w *walk) absolute(q Request, home string) (string, error) {
 	if !filepath.IsAbs(path) {
 		path = q.Bases[0] + "/" + path
 	}
-	folder, last := filepath.Split(strings.TrimRight(path, "/"))
-	var parent walk
-	if err := parent.resolve("/" + folder); err != nil {
-		return "", err
+	forward := w.paths[0]
+	if len(w.aliases) > 0 || hasDotDot(path) {
+		folder, last := filepath.Split(strings.TrimRight(path, "/"))
+		var parent walk
+		if err := parent.resolve("/" + folder); err != nil {
+			return "", err
+		}
+		forward = filepath.Join(parent.paths[0], last)
 	}
-	forward := filepath.Join(parent.paths[0], last)
 	if strings.HasSuffix(q.Path, "/") && forward != "/" {
 		forward += "/"
 	}

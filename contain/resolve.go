@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/grit-mcp/grit/internal/pathglob"
+	"golang.org/x/sys/unix"
 	"golang.org/x/text/unicode/norm"
 )
 
@@ -24,11 +25,16 @@ type walk struct {
 	paths   []string
 	aliases []string
 	twins   int
+	last    string // most readings are the same as the one before
 }
 
 // resolve follows an absolute path as the kernel does, but goes on past what
 // does not exist, to where it would be created.
 func (w *walk) resolve(path string) error {
+	if path == w.last {
+		return nil
+	}
+	w.last = path
 	if !mayHaveTwin(path) && path == filepath.Clean(path) && hasNoLinks(path) {
 		w.paths = appendNew(w.paths, path)
 		return nil
@@ -72,7 +78,8 @@ func (w *walk) follow(at, rest string, links int) error {
 		case errors.Is(err, syscall.EINVAL):
 			at = next
 			continue
-		case isMissing(err):
+		// A name too long to exist is missing. A path too long to ask about is not.
+		case isMissing(err), errors.Is(err, syscall.ENAMETOOLONG) && len(next) < unix.PathMax:
 			twins, err := twinsOf(at, name)
 			if err != nil {
 				return err

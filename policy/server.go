@@ -38,6 +38,7 @@ type Server struct {
 	Child Child
 
 	policyName  string
+	fitting     string // the profile made for its command, which may not apply
 	exact       map[string]*Tool
 	globs       []*Tool
 	denyMethods limit
@@ -85,14 +86,14 @@ func (p *Policy) Server(l Launch) *Server {
 	}
 	section := p.servers[l.Name]
 	program, args := target(l.Command)
-	switch {
-	case section.get("profile") != nil:
-		s.Profile = section.get("profile").text
-	case section != nil:
-	case len(l.Command) > 0:
-		s.Profile = profileFor(program)
-	case slices.Contains(profileNames(), l.Name):
-		s.Profile = l.Name
+	s.fitting = profileFor(program)
+	if len(l.Command) == 0 && slices.Contains(profileNames(), l.Name) {
+		s.fitting = l.Name
+	}
+	if section == nil {
+		s.Profile = s.fitting
+	} else if named := section.get("profile"); named != nil {
+		s.Profile = named.text
 	}
 	profile := loadProfile(s.Profile)
 	if n := cmp.Or(section, profile); n != nil {
@@ -186,7 +187,7 @@ func (p *Policy) finish(s *Server, t *Tool) {
 		domain := "other"
 		if t.AllowNetwork {
 			domain = "network"
-		} else if t.Paths == nil || len(t.Paths) > 0 || t.Workdir != "" {
+		} else if len(t.Paths) > 0 || t.Workdir != "" {
 			domain = "filesystem"
 		}
 		t.Class = domain + ":" + t.operation()
@@ -291,8 +292,8 @@ func (s *Server) undeclared(name string) *Denial {
 	// A section of its own would otherwise switch the profile off.
 	if s.Profile != "" && s.Rule == profileRule(s.Profile) {
 		advice += fmt.Sprintf(", after [servers.%s] with profile = %q", tomlKey(s.Name), s.Profile)
-	} else if s.Profile == "" && slices.Contains(profileNames(), s.Name) {
-		advice += fmt.Sprintf(", or set profile = %q under [servers.%s]", s.Name, s.Name)
+	} else if s.Profile == "" && s.fitting != "" {
+		advice += fmt.Sprintf(", or set profile = %q under [servers.%s]", s.fitting, tomlKey(s.Name))
 	}
 	return &Denial{Rule: s.Rule, Reason: "the tool is not declared in the policy", Hint: advice}
 }

@@ -47,7 +47,11 @@ func (d *decoder) table(n *node, known keys) {
 		if home := homeOf(member.key); home != "" {
 			d.fail(member, problem, "%s belongs %s", member.key, home)
 		}
-		d.unknown(member, problem, member.key, slices.Sorted(maps.Keys(known)))
+		words := slices.Sorted(maps.Keys(known))
+		if member.kind == unstable.Table && n.line == member.line && nearest(member.key, words) == "" {
+			d.fail(member, problem, "if %s.%s is one name, put it in quotes; else use one of: %s", n.key, member.key, strings.Join(words, ", "))
+		}
+		d.unknown(member, problem, member.key, words)
 	}
 }
 
