@@ -28,7 +28,8 @@ import (
 )
 
 const (
-	maxTools      = 10_000 // for each server
+	maxTools      = 10_000   // for each server
+	maxListed     = 16 << 20 // bytes of definitions, for each server
 	maxName       = 1 << 10
 	maxDefinition = 1 << 20
 )
@@ -159,17 +160,14 @@ func (s *Store) Observe(server string, definitions [][]byte) ([]Verdict, error) 
 const pinOff = `to use this server without pins, set pin = "off" in its section of the policy`
 
 func tooMany(server string) error {
-	return hint.With(fmt.Errorf("%s has listed over %d tools", server, maxTools), pinOff)
+	return hint.With(fmt.Errorf("%s has listed over %d tools, or %d MiB of them", server, maxTools, maxListed>>20), pinOff)
 }
 
 func (s *Store) observe(server string, page []listing) ([]Verdict, error) {
 	named := slices.DeleteFunc(slices.Clone(page), func(l listing) bool { return l.name == "" })
 	// Memory comes first, so that a failed write cannot leave an older listing standing.
-	for _, l := range named {
-		if _, ok := s.listed.Servers[server][l.name]; !ok && len(s.listed.Servers[server]) >= maxTools {
-			return nil, tooMany(server)
-		}
-		s.listed.set(server, l.name, l.definition)
+	if err := s.remember(server, named); err != nil {
+		return nil, err
 	}
 	pins, err := s.pinFirstSeen(server, named)
 	if err != nil {
@@ -194,6 +192,22 @@ func (s *Store) observe(server string, page []listing) ([]Verdict, error) {
 		return nil, err
 	}
 	return verdicts, s.definitions(server).Update(replacing(server, accepted, nil))
+}
+
+func (s *Store) remember(server string, page []listing) error {
+	size := 0
+	for _, d := range s.listed.Servers[server] {
+		size += len(d.Text)
+	}
+	for _, l := range page {
+		was, known := s.listed.Servers[server][l.name]
+		size += len(l.Text) - len(was.Text)
+		if size > maxListed || !known && len(s.listed.Servers[server]) >= maxTools {
+			return tooMany(server)
+		}
+		s.listed.set(server, l.name, l.definition)
+	}
+	return nil
 }
 
 // pinFirstSeen returns the server's pins, with one added for each tool that had none.

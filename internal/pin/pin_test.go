@@ -148,6 +148,23 @@ func TestOddListings(t *testing.T) {
 	}
 }
 
+func TestListedBytesAreBounded(t *testing.T) {
+	s := newStore(t)
+	large := make([]listing, 17)
+	text := strings.Repeat("x", maxDefinition)
+	for i := range large {
+		large[i] = listing{fmt.Sprint(i), definition{Text: text}}
+	}
+	for range 2 {
+		if err := s.remember("files", large[:16]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := s.observe("files", large[16:]); err == nil || !strings.Contains(err.Error(), "16 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestCloneSavedOnWindows(t *testing.T) {
 	clone := newStore(t)
 	saved := "\uFEFF" + strings.ReplaceAll(string(must(os.ReadFile(withChange(t).pins.Path))), "\n", "\r\n")

@@ -63,7 +63,7 @@ func TestApprovalLapses(t *testing.T) {
 		if must(s.Peek().Redeem(write)) == "" {
 			t.Error("the approval lapsed early")
 		}
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		check(t, s.Hold("9", write, "why"))
 		if must(s.Redeem(write)) != "" {
 			t.Error("the approval outlived its 15 minutes")
