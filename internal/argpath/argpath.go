@@ -8,6 +8,7 @@
 package argpath
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -17,8 +18,8 @@ import (
 
 // Limits on the work that one call can cause.
 const (
-	MaxValues = 10_000
-	maxDepth  = 64
+	maxValues = 10_000
+	maxScan   = 512 << 20
 )
 
 // A Value is a string in a call's arguments.
@@ -75,20 +76,23 @@ func Select(args rawjson.Value, selectors ...string) ([]Value, error) {
 	return once, nil
 }
 
-type finder struct{ found []Value }
+type finder struct {
+	found   []Value
+	scanned int
+}
 
 // A place is how a walk came to a value.
 type place struct {
 	name   string
-	depth  int
 	holder rawjson.Value // the outermost string that the value is held in, if any
 }
 
-func (p place) enter() (place, error) {
-	if p.depth++; p.depth > maxDepth {
-		return p, fmt.Errorf("the arguments are nested over %d deep", maxDepth)
+// enter counts v's bytes, which are read again for each level that holds them.
+func (f *finder) enter(v rawjson.Value) error {
+	if f.scanned += v.End - v.Start; f.scanned > maxScan {
+		return hint.With(errors.New("the arguments are too large and deeply nested to search"), "split the call into smaller ones")
 	}
-	return p, nil
+	return nil
 }
 
 // open returns the list or object that the string v holds, if it holds one.
@@ -110,8 +114,8 @@ func (p place) open(v rawjson.Value, text string) (rawjson.Value, place, error) 
 }
 
 func (f *finder) add(v rawjson.Value, p place, text string, rewrite bool) error {
-	if len(f.found) == MaxValues {
-		return hint.With(fmt.Errorf("the call has over %d values to check", MaxValues), "split it into smaller calls")
+	if len(f.found) == maxValues {
+		return hint.With(fmt.Errorf("the call has over %d values to check", maxValues), "split it into smaller calls")
 	}
 	if p.holder.Kind() != rawjson.Absent {
 		v, rewrite = p.holder, false
@@ -122,8 +126,7 @@ func (f *finder) add(v rawjson.Value, p place, text string, rewrite bool) error 
 
 // pick follows what is left of a selector from v.
 func (f *finder) pick(v rawjson.Value, p place, rest string) error {
-	p, err := p.enter()
-	if err != nil {
+	if err := f.enter(v); err != nil {
 		return err
 	}
 	switch kind := v.Kind(); {

@@ -47,8 +47,9 @@ func TestSelect(t *testing.T) {
 		{"paths", `{"paths":["a",true]}`, `argument "paths" is not text`},
 		{"path", `{"path":"a","PATH":"b"}`, `argument "PATH" differs from "path" only in letter case`},
 		{"f.source", `{"f":{"ſource":"b"}}`, `argument "ſource" differs from "source" only in letter case`},
-		{"p", `{"p":` + strings.Repeat("[", 99) + strings.Repeat("]", 99) + `}`, "the arguments are nested over 64 deep"},
-		{"p", `{"p":[` + strings.Repeat(`"a",`, MaxValues) + `"a"]}`, "the call has over 10000 values to check"},
+		{"p", `{"p":` + strings.Repeat("[", 999) + `"a"` + strings.Repeat("]", 999) + `}`, "a!"},
+		{"p", `{"p":` + strings.Repeat("[", 999) + `"` + strings.Repeat("a", 1<<20) + `"` + strings.Repeat("]", 999) + `}`, "the arguments are too large and deeply nested to search"},
+		{"p", `{"p":[` + strings.Repeat(`"a",`, maxValues) + `"a"]}`, "the call has over 10000 values to check"},
 	} {
 		if got := summary(Select(rawjson.Of([]byte(c.args)), strings.Fields(c.selectors)...)); got != c.want {
 			t.Errorf("%s in %.80s: got %.80q, want %q", c.selectors, c.args, got, c.want)

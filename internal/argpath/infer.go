@@ -18,8 +18,7 @@ func Infer(args rawjson.Value) ([]Value, error) {
 }
 
 func (f *finder) infer(v rawjson.Value, p place, named bool) error {
-	p, err := p.enter()
-	if err != nil {
+	if err := f.enter(v); err != nil {
 		return err
 	}
 	switch v.Kind() {
