@@ -57,7 +57,7 @@ type row struct {
 	path, want string
 }
 
-func verdict(d *Denial) string {
+func deniedBy(d *Denial) string {
 	switch {
 	case d == nil:
 		return ""
@@ -74,7 +74,7 @@ func (w world) check(t *testing.T, c Config, rows []row) {
 	for _, r := range rows {
 		for _, rewrite := range []bool{true, false} {
 			res, d := rules.Check(Request{w.at(r.path), []string{c.Project}, r.access, rewrite})
-			if verdict(d) != r.want {
+			if deniedBy(d) != r.want {
 				t.Errorf("access %d to %q, rewrite %v: got %+v, want %q", r.access, r.path, rewrite, d, r.want)
 			}
 			if d != nil && (d.Reason == "" || d.Hint == "") || r.want != resolution && len(res.Paths) == 0 {
@@ -196,7 +196,7 @@ func TestURIs(t *testing.T) {
 	c.Project = w.at("@/my project")
 	rules := New(c)
 	for uri, want := range map[string]string{"file://@/my%20project/a%20b": "", "file://@/my%20project/%2e%2e/OUT/x": "allow"} {
-		if _, d := rules.Check(Request{Path: w.at(uri)}); verdict(d) != want {
+		if _, d := rules.Check(Request{Path: w.at(uri)}); deniedBy(d) != want {
 			t.Errorf("%s: got %+v", uri, d)
 		}
 	}
@@ -349,10 +349,10 @@ func TestReadingsThatRewritingRulesOut(t *testing.T) {
 func TestBases(t *testing.T) {
 	w := newWorld(t)
 	rules := New(w.config())
-	if _, d := rules.Check(Request{Path: "x", Bases: []string{w.at("@/W"), w.at("@/OUT")}}); verdict(d) != "allow" {
+	if _, d := rules.Check(Request{Path: "x", Bases: []string{w.at("@/W"), w.at("@/OUT")}}); deniedBy(d) != "allow" {
 		t.Errorf("second base: got %+v", d)
 	}
-	if _, d := rules.Check(Request{Path: "x", Rewrite: true}); verdict(d) != resolution {
+	if _, d := rules.Check(Request{Path: "x", Rewrite: true}); deniedBy(d) != resolution {
 		t.Errorf("no base: got %+v", d)
 	}
 }
