@@ -191,12 +191,12 @@ func TestURIs(t *testing.T) {
 		{Read, "@/W/%2e%2e/OUT/x", ""},
 	})
 
-	// A resource has no base, and the project's own name may need encoding.
+	// The project's own name may need encoding.
 	c := w.config()
 	c.Project = w.at("@/my project")
 	rules := New(c)
-	for uri, want := range map[string]string{"file://@/my%20project/a%20b": "", "file://@/my%20project/%2e%2e/OUT/x": "allow"} {
-		if _, d := rules.Check(Request{Path: w.at(uri)}); deniedBy(d) != want {
+	for uri, want := range map[string]string{"file://@/my%20project/a%20b": "", "file://@/my%20project/%2e%2e/OUT/x": "allow", "fi\tle://@/OUT/x": resolution} {
+		if _, d := rules.Check(Request{Path: w.at(uri), Bases: []string{c.Project}}); deniedBy(d) != want {
 			t.Errorf("%s: got %+v", uri, d)
 		}
 	}

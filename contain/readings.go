@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -29,6 +30,11 @@ func (w *walk) read(q Request, home string) (forward string, err error) {
 	}
 	// Some servers trim spaces and quotes, and some take \ for a separator.
 	trimmed := strings.Trim(strings.TrimSpace(q.Path), `"'`)
+	// A URL parser drops control characters, even from the scheme.
+	if !isFileURI(trimmed) && strings.ContainsFunc(trimmed, unicode.IsControl) &&
+		isFileURI(strings.Join(strings.FieldsFunc(trimmed, func(r rune) bool { return r <= ' ' }), "")) {
+		return "", errors.New("it is not a valid URI")
+	}
 	texts := []string{q.Path, trimmed, strings.ReplaceAll(trimmed, `\`, "/")}
 	for _, text := range slices.Compact(texts) {
 		if isFileURI(text) {

@@ -91,6 +91,17 @@ func TestNames(t *testing.T) {
 	}
 }
 
+func TestIsLocal(t *testing.T) {
+	for uri, want := range map[string]bool{
+		"file:///a": true, "FILE:a": true, " file:///a": true, "fi\tle:///a": true, "/a:b": true, "../a": true, "../a:b": true,
+		"memory://graph": false, "git+ssh://a/b": false, "urn:a": false,
+	} {
+		if IsLocal(uri) != want {
+			t.Errorf("IsLocal(%q) is not %v", uri, want)
+		}
+	}
+}
+
 // Whatever a server decodes as a path must have been found, and after the
 // rewritable values are replaced it must decode no other.
 func FuzzSelect(f *testing.F) {

@@ -112,3 +112,12 @@ func isFileURI(text string) bool {
 	text = strings.TrimSpace(text)
 	return len(text) >= len("file:/") && strings.EqualFold(text[:len("file:/")], "file:/")
 }
+
+// IsLocal reports whether a server could take a resource's URI for a file: it
+// has the file scheme, or none. URL parsers drop spaces and control characters,
+// so a scheme with one in it counts as none.
+func IsLocal(uri string) bool {
+	scheme, _, ok := strings.Cut(strings.ToLower(uri), ":")
+	return !ok || scheme == "" || scheme == "file" || scheme[0] < 'a' ||
+		strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+-._") != ""
+}
