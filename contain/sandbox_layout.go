@@ -120,9 +120,13 @@ func (l *layout) privateFolders(argv []string, prog *program) ([]string, error) 
 	}
 	if !l.Network {
 		l.env = append(l.env, "npm_config_offline=true", "npm_config_update_notifier=false", "UV_OFFLINE=1")
-		if prog.npmCache != "" {
-			l.lend(prog.npmCache, cache)
-		}
+	}
+	// An offline npx must find what it installed outside the sandbox, and it
+	// writes to its cache even when it only reads.
+	if !l.Network && prog.npmCache != "" && l.Host.NoNamespaces == "" {
+		l.CopiesIn = filepath.Join(tmp, "npm")
+		l.Copies = []string{filepath.Join(prog.npmCache, "_npx"), filepath.Join(prog.npmCache, "_cacache")}
+		l.env = append(l.env, "npm_config_cache="+l.CopiesIn)
 	}
 	private := []string{tmp, cache}
 	// Semaphores and shared memory live here, whatever TMPDIR says.
@@ -132,24 +136,6 @@ func (l *layout) privateFolders(argv []string, prog *program) ([]string, error) 
 		l.Mounts[shm], private = confine.Scratch, append(private, shm)
 	}
 	return private, nil
-}
-
-// lend lets an offline npx read what it installed outside the sandbox. The
-// server may have left links in its cache, so this goes through a handle. If
-// it fails, npx says that the package is missing.
-func (l *layout) lend(npmCache, cache string) {
-	root, err := os.OpenRoot(cache)
-	if err != nil {
-		return
-	}
-	defer root.Close()
-	_ = root.Mkdir("npm", 0o700)
-	for _, name := range []string{"_npx", "_cacache"} {
-		if theirs := filepath.Join(npmCache, name); exists(theirs) {
-			_ = root.Symlink(theirs, filepath.Join("npm", name))
-			l.Rights[confine.Read] = append(l.Rights[confine.Read], pathglob.Real(theirs))
-		}
-	}
 }
 
 // allowFiles grants the folders of the server's state files, and returns those

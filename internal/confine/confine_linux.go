@@ -23,7 +23,8 @@ const (
 	// variable may be too small for it, and arguments would flood ps.
 	stepPrefix = "GRIT_SANDBOX_"
 
-	stepMounts     = 'M' // the mount namespace is the server's own
+	stepCopy       = 'C'
+	stepMounts     = 'M' // the mount namespace is the server's own; its path is CopiesIn
 	stepOwnNetwork = 'N' // so is the network namespace
 	stepNoNetwork  = 'n' // it is not, and Landlock must do what it can
 )
@@ -94,7 +95,10 @@ func (p *Plan) Apply(cmd *exec.Cmd) {
 	ownNetwork := !p.Network && p.Host.NoNetNamespace == ""
 	if p.Host.NoNamespaces == "" {
 		isolate(cmd, ownNetwork)
-		step(stepMounts, "")
+		step(stepMounts, p.CopiesIn)
+		for _, path := range p.Copies {
+			step(stepCopy, path)
+		}
 		for _, path := range p.Order() {
 			step(byte(p.Mounts[path]), path)
 		}
@@ -134,7 +138,9 @@ func enter(path string, argv []string) error {
 		}
 		switch kind, path := step[0], step[1:]; kind {
 		case stepMounts:
-			mounts = true
+			mounts, p.CopiesIn = true, path
+		case stepCopy:
+			p.Copies = append(p.Copies, path)
 		case stepOwnNetwork:
 			ownNetwork = true
 		case stepNoNetwork:

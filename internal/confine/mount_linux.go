@@ -74,6 +74,10 @@ func (p *Plan) mount() error {
 			return fmt.Errorf("cannot mount %s: %w", path, err)
 		}
 	}
+	for _, path := range p.Copies {
+		// One that is absent, or that the kernel cannot overlay, stays empty.
+		_ = overlay(path, filepath.Join(p.CopiesIn, filepath.Base(path)))
+	}
 	// The old working directory lies under the masks. One that is hidden now,
 	// or that root reached only by its privileges, gives way to "/".
 	if unix.Chdir(dir) != nil {
@@ -124,6 +128,25 @@ func (p *Plan) hideFolder(path string, order []string, folders map[string]bool) 
 		}
 	}
 	return restrict(path)
+}
+
+// overlay names its layers by descriptor, as its options cannot hold every path.
+func overlay(source, path string) error {
+	options := "userxattr"
+	for layer, dir := range map[string]string{"lowerdir": source, "upperdir": path, "workdir": path + ".work"} {
+		if dir != source {
+			if err := os.MkdirAll(dir, 0o700); err != nil {
+				return err
+			}
+		}
+		f, err := os.Open(dir)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		options += fmt.Sprintf(",%s=/proc/self/fd/%d", layer, f.Fd())
+	}
+	return unix.Mount("grit", path, "overlay", unix.MS_NOSUID|unix.MS_NODEV, options)
 }
 
 // detach keeps later mounts on the host, which would be writable, out of sight.

@@ -54,6 +54,11 @@ type Plan struct {
 	Network bool
 	Rights  map[Right][]string
 	Mounts  map[string]Mount
+
+	// Copies are folders that appear under their own names in CopiesIn, which
+	// is inside a Scratch mount. Changes to them stay in memory.
+	Copies   []string
+	CopiesIn string
 }
 
 // Enclosing returns the nearest mount strictly above path.
