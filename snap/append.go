@@ -1,0 +1,158 @@
+package snap
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/cespare/xxhash/v2"
+	"golang.org/x/sys/unix"
+)
+
+// put stores an object, unless it is there already. It compresses into scratch, if given one.
+func (o *objects) put(data []byte, scratch *[]byte) (key, error) {
+	k := key(sha256.Sum256(data))
+	if o.has(k) {
+		return k, nil
+	}
+	return k, o.set(k, data, scratch)
+}
+
+func (o *objects) set(k key, data []byte, scratch *[]byte) error {
+	if len(data) > maxObject {
+		return fmt.Errorf("a record of %s is more than a pack can hold", byteSize(int64(len(data))))
+	}
+	h := header{key: k, plain: uint32(len(data))}
+	if scratch != nil && len(data) > 64 {
+		z, err := o.compressor()
+		if err != nil {
+			return err
+		}
+		if *scratch = z.EncodeAll(data, (*scratch)[:0]); len(*scratch) < len(data) {
+			data, h.compressed = *scratch, true
+		}
+	}
+	h.stored, h.sum = uint32(len(data)), xxhash.Sum64(data)
+	return o.append(h, data)
+}
+
+func (o *objects) append(h header, payload []byte) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.last == nil || o.last.end+int64(len(o.buf)) >= maxPack {
+		if err := o.roll(); err != nil {
+			return err
+		}
+	}
+	if o.failed != nil {
+		return o.failed
+	}
+	if o.last.end == 0 && len(o.buf) == 0 {
+		o.buf = append(o.buf, packMagic...)
+	}
+	offset := o.last.end + int64(len(o.buf))
+	o.buf = append(h.appendAt(o.buf, offset), payload...)
+	o.note(h.key, place{o.last.number, uint32(offset), headerSize + h.stored})
+	if len(o.buf) < 1<<20 {
+		return nil
+	}
+	start := o.last.end
+	err := o.flush()
+	if err == nil {
+		startWriteback(o.out, start, o.last.end-start)
+	}
+	return err
+}
+
+// roll starts a pack. The old one is synced first, so only the last ever needs a sync.
+func (o *objects) roll() error {
+	number := uint32(1)
+	if o.last != nil {
+		if err := o.sync(); err != nil {
+			return err
+		}
+		number = o.last.number + 1
+	}
+	if o.failed = o.attempt("create", func() error { return os.WriteFile(o.path(packName(number)), nil, 0o600) }); o.failed != nil {
+		return o.failed
+	}
+	if o.index.covered[number] > 0 { // the index outlived its packs
+		o.index.covered, o.index.rows = nil, nil
+		_ = os.Remove(o.path("index")) // load would refuse it until the pack had grown
+	}
+	o.failed = o.catchUp(number)
+	return o.failed
+}
+
+// openLast makes the last pack ready to append to. Its name is durable before
+// its first byte is written, so a pack that is not empty needs no more than its own sync.
+func (o *objects) openLast() error {
+	if o.out != nil {
+		return nil
+	}
+	if o.last.end == 0 {
+		own := filepath.Dir(o.dir)
+		if err := o.attempt("sync", func() error { return errors.Join(syncDir(o.dir), syncDir(own), syncDir(filepath.Dir(own))) }); err != nil {
+			return err
+		}
+	}
+	f, err := os.OpenFile(o.last.file.Name(), os.O_WRONLY|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	o.out = f
+	if info, err := f.Stat(); err != nil || info.Size() == o.last.end {
+		return err
+	}
+	return f.Truncate(o.last.end)
+}
+
+func syncDir(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// flush hands the buffer to the kernel, where other processes see it.
+func (o *objects) flush() error {
+	if o.failed != nil || len(o.buf) == 0 {
+		return o.failed
+	}
+	if o.failed = o.openLast(); o.failed != nil {
+		return o.failed
+	}
+	o.failed = o.attempt("write", func() error {
+		_, err := o.out.WriteAt(o.buf, o.last.end)
+		return err
+	})
+	if o.failed != nil {
+		_ = o.out.Truncate(o.last.end) // if this fails too, the next writer finds a torn record
+		return o.failed
+	}
+	o.last.end += int64(len(o.buf))
+	o.buf = o.buf[:0]
+	return nil
+}
+
+// sync makes everything in the packs durable, whichever process wrote it.
+func (o *objects) sync() error {
+	if err := o.flush(); err != nil || o.last == nil || o.synced == o.last.end {
+		return err
+	}
+	if o.failed = o.openLast(); o.failed != nil {
+		return o.failed
+	}
+	if o.failed = o.attempt("sync", o.out.Sync); o.failed != nil {
+		// The kernel now counts these pages as clean, and a later sync would
+		// pass over them. Writing them again gives that sync something to do.
+		_, _ = io.Copy(io.NewOffsetWriter(o.out, o.synced), io.NewSectionReader(o.last.file, o.synced, o.last.end-o.synced))
+		return o.failed
+	}
+	o.synced = o.last.end
+	return nil
+}

@@ -1,0 +1,262 @@
+package snap
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+)
+
+// A capture stores the present state of some roots. It first surveys them all,
+// from metadata, so that bounds are checked before anything is copied.
+type capture struct {
+	store    *Store
+	ctx      context.Context
+	rules    rules
+	named    []string
+	watch    bool // more captures will follow
+	maxFiles int  // see walk
+	trackers []*tracker
+	guessed  []*tracker // those that went by events alone
+}
+
+type trackerKey struct {
+	path           string
+	whole, lasting bool
+}
+
+// tracker returns the tracker for a root, as it was left by the last capture or process.
+func (s *Store) tracker(r root) *tracker {
+	k := trackerKey{r.path, r.whole, r.lasting}
+	t := s.trackers[k]
+	if t == nil {
+		if t = s.newTracker(r); r.lasting {
+			t.loadCache()
+		}
+		s.trackers[k] = t
+	}
+	t.used = s.captures
+	return t
+}
+
+// forgetIdle keeps memory flat over calls that each name something new.
+func (s *Store) forgetIdle() {
+	s.captures++
+	maps.DeleteFunc(s.trackers, func(_ trackerKey, t *tracker) bool {
+		return !t.lasting && s.captures-t.used > 64
+	})
+}
+
+// survey looks at one root.
+func (c *capture) survey(r root) error {
+	t := c.store.tracker(r)
+	if !slices.Equal(t.rules.globs, c.rules.globs) {
+		t.stale = true
+	}
+	if t.rules = c.rules; c.watch && t.lasting {
+		t.startWatching()
+	}
+	walked, err := t.refresh(c.ctx, false, c.named, c.maxFiles)
+	if c.trackers = append(c.trackers, t); !walked {
+		c.guessed = append(c.guessed, t)
+	}
+	return err
+}
+
+// surveyScope looks at the roots, and then at each other path that they do not cover.
+func (c *capture) surveyScope(roots []string) error {
+	var trees []string
+	for _, path := range roots {
+		trees = append(trees, resolve(c.store.absolute(path)))
+	}
+	for _, path := range c.rules.takenBack() {
+		if withinAny(path, trees) {
+			trees = append(trees, resolveParent(path))
+		}
+	}
+	slices.Sort(trees) // a folder before what is in it
+	for i, path := range slices.Concat(trees, slices.Sorted(slices.Values(c.named))) {
+		if c.store.forbidden(path) || slices.ContainsFunc(c.trackers, func(t *tracker) bool { return t.covers(path) }) {
+			continue
+		}
+		r := root{path: anchor(path), lasting: i < len(trees)}
+		r.whole = !r.lasting && c.rules.excludedOnTheWay(path)
+		if err := c.survey(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// commit stores what the survey found. Past budget bytes, the largest files are only fingerprinted.
+func (c *capture) commit(budget int64) ([]root, error) {
+	var roots []root
+	for _, t := range c.trackers {
+		if err := t.commit(c.ctx, &budget); err != nil {
+			return nil, err
+		}
+		roots = append(roots, root{t.top.name, t.whole, t.lasting, t.top.entry})
+	}
+	return roots, nil
+}
+
+func (t *tracker) commit(ctx context.Context, budget *int64) error {
+	o := t.store.objects
+	t.reconcile(o)
+	nodes := slices.SortedFunc(maps.Keys(t.unread), func(a, b *node) int { return cmp.Compare(a.size, b.size) })
+	var total int64
+	nodes = slices.DeleteFunc(nodes, func(n *node) bool {
+		if e := n.entry; e.size > *budget-total && e.kind != link {
+			e.kind = large
+			t.set(n, t.store.fingerprint(e, n.path(), n.stamp))
+			return true
+		}
+		total += n.size
+		return false
+	})
+	*budget -= total
+	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Compare(a.stamp.inode, b.stamp.inode) }) // roughly the order on disk
+	if err := t.readAll(ctx, nodes, total); err != nil {
+		return err
+	}
+	t.unsaved += total + int64(len(nodes))*4096
+	if err := storeFolder(o, t.top); err != nil {
+		return err
+	}
+	return t.amend()
+}
+
+func (t *tracker) readAll(ctx context.Context, nodes []*node, total int64) error {
+	group, ctx := errgroup.WithContext(ctx)
+	progress := t.store.meter("storing files", total)
+	var next atomic.Int64
+	for range min(workers(), len(nodes)) {
+		group.Go(func() error {
+			w := blobWriter{objects: t.store.objects}
+			for i := next.Add(1) - 1; i < int64(len(nodes)); i = next.Add(1) - 1 {
+				if err := t.read(ctx, nodes[i], &w); err != nil {
+					return err
+				}
+				progress(nodes[i].size)
+			}
+			return nil
+		})
+	}
+	err := group.Wait()
+	for _, n := range nodes {
+		if n.kind == absent && n.parent != nil {
+			if i, ok := n.parent.dir.search(n.label); ok {
+				n.parent.dir.children = slices.Delete(n.parent.dir.children, i, i+1)
+			}
+		}
+	}
+	return err
+}
+
+func (t *tracker) read(ctx context.Context, n *node, w *blobWriter) error {
+	path, began := n.path(), time.Now().UnixNano()
+	e, at, err := w.readAt(ctx, unix.AT_FDCWD, path, n.entry, n.stamp)
+	switch {
+	case err != nil && !t.store.objects.healthy():
+		return err
+	case gone(err):
+		e = entry{}
+	case barred(err):
+		e = n.entry
+		e.kind = unreadable
+		e = t.store.fingerprint(e, path, n.stamp)
+	case err != nil:
+		return err
+	default:
+		n.stamp, n.racy = at, at.ctime > began-at.tick()
+	}
+	t.set(n, e)
+	return nil
+}
+
+// healthy tells a failure of the store from one of the file being stored.
+func (o *objects) healthy() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.failed == nil
+}
+
+// readAt stores a file or link that an lstat has shown as e. The stamp that it
+// returns is from before the read, so a write during the read shows as a change.
+func (w *blobWriter) readAt(ctx context.Context, dir int, name string, e entry, at stamp) (entry, stamp, error) {
+	if err := ctx.Err(); err != nil {
+		return e, at, err
+	}
+	if e.kind == link {
+		target := make([]byte, unix.PathMax)
+		n, err := unix.Readlinkat(dir, name, target)
+		if errors.Is(err, unix.EINVAL) {
+			err = unix.ENOENT // no longer a link
+		}
+		if err != nil {
+			return e, at, &fs.PathError{Op: "readlink", Path: name, Err: err}
+		}
+		e.size = int64(n)
+		e.key, err = w.put(target[:n])
+		return e, at, err
+	}
+	fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return e, at, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	defer unix.Close(fd)
+	var st unix.Stat_t
+	if err = unix.Fstat(fd, &st); err == nil && kindOf(&st) != file {
+		err = unix.ENOENT // no longer a file
+	}
+	if err != nil {
+		return e, at, &fs.PathError{Op: "stat", Path: name, Err: err}
+	}
+	e = entryOf(file, &st)
+	e.key, e.size, err = w.write(source{ctx, fd, name}, st.Size)
+	return e, stampOf(&st), err
+}
+
+// A source reads a descriptor without the system calls that an os.File spends on setting itself up.
+type source struct {
+	ctx  context.Context
+	fd   int
+	name string
+}
+
+func (s source) Read(p []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := unix.Read(s.fd, p)
+	switch {
+	case errors.Is(err, unix.EINTR):
+		return 0, nil
+	case err != nil:
+		return 0, &os.PathError{Op: "read", Path: s.name, Err: err}
+	case n == 0:
+		return 0, io.EOF
+	}
+	return n, nil
+}
+
+// gaps lists the first special and unreadable files, which every window of the scope repeats.
+func (c *capture) gaps() (list []gap) {
+	for _, t := range c.trackers {
+		for n := range t.gaps {
+			list = append(list, gap{n.path(), n.kind})
+		}
+	}
+	slices.SortFunc(list, func(a, b gap) int { return strings.Compare(a.path, b.path) })
+	return list[:min(len(list), 100)]
+}

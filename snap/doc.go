@@ -1,0 +1,59 @@
+// Package snap measures what a call changed on disk, and undoes it.
+//
+// A [Window] is the time between two captures of the covered files. It is opened
+// by [Store.Begin] before a call leaves, and measured by [Window.End] once the
+// call is over. [Store.Rollback] puts back what a window changed, and is a
+// window itself.
+//
+// # Invariants
+//
+//   - A window's first capture is synced before Begin returns.
+//   - Bytes are stored and synced before a rollback replaces them.
+//   - Packs are only appended to, and one is deleted only after what is still
+//     needed from it has been synced elsewhere.
+//   - The index, the stat caches and the watcher only save time. Losing any of
+//     them loses nothing.
+//
+// # Format
+//
+// The store is the folder .grit/snapshots:
+//
+//	000001.pack   objects and windows, in the order written
+//	index         where each key is in the packs
+//	<hex>.stat    for one root, the metadata that each stored file had
+//	moved/<hex>   files that a rollback moved aside and did not copy
+//	open/<id>     locked by the process whose window is not measured yet
+//	lock, turn    locked while the store is in use, and while a call has the turn
+//
+// A pack is the line "grit pack 1", then records. Integers are big-endian.
+//
+//	4   "\xf7rec"
+//	1   0 if the payload is plain, 1 if it is one zstd frame
+//	4   length of the payload
+//	4   length of the payload once decompressed
+//	32  key
+//	8   XXH64 of the payload
+//	4   low half of XXH64 of the 53 bytes above and the record's offset (8 bytes)
+//	n   payload
+//
+// An object's key is the SHA-256 of its plain bytes. A link's target, or a file
+// of up to 1 MiB, is one object. A longer file is an object that lists the keys
+// of its 1 MiB chunks.
+//
+// In what follows a number is a uvarint, and a string or a list starts with its
+// length. An entry is a kind (see kind), then, unless the kind is 0, the
+// permission bits, uid, gid, size and a key. A folder of up to 16 entries is the
+// byte 0 and a list of names with their entries, ordered by the XXH64 of the
+// name, then by name. A larger one is the byte 1 and eight keys: the folder is
+// split on the next three bits of that hash, from the top, and each part is
+// stored the same way. So an edit rewrites a few small objects, however large its
+// folder is.
+//
+// A window's key is 24 zero bytes and its start in microseconds since 1970, which
+// in base 36 is also its id. The last record with a key is the one that counts.
+// See record for the payload, and horizon for that of the all-zero key.
+//
+// The index and the stat caches start with a line that names their version, and
+// end with the XXH64 of what comes before. One that is damaged, or of another
+// version, is rebuilt.
+package snap

@@ -1,0 +1,311 @@
+package snap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/grit-mcp/grit/internal/hint"
+)
+
+// A file above this size is moved aside, not copied, unless the store may have it already.
+const moveAbove = 256 << 20
+
+// A step takes one path from what is there now to what is wanted.
+type step struct {
+	change
+	stamp  stamp  // of what is there now
+	staged string // where the new file waits
+}
+
+// A plan is every step of a rollback. Making it stores what the steps will replace, and touches nothing.
+type plan struct {
+	store      *Store
+	ctx        context.Context
+	target     *record
+	how        Rollback
+	blobs      blobWriter
+	wanted     map[string]change   // all that could be undone
+	histories  map[string]*history // only for AndLater
+	unfinished map[string]change   // steps of interrupted rollbacks; nil until needed
+	steps      map[string]*step
+	conflicts  map[string]string
+	kept       map[string]bool // created folders that stay, since there is more in them
+}
+
+func (s *Store) newPlan(ctx context.Context, target *record, how Rollback) *plan {
+	p := &plan{store: s, ctx: ctx, target: target, how: how, steps: map[string]*step{}, conflicts: map[string]string{}, kept: map[string]bool{}}
+	if !how.DryRun {
+		p.blobs.objects = s.objects
+	}
+	return p
+}
+
+// ordered returns the steps with each folder before what is in it.
+func (p *plan) ordered() []*step {
+	return slices.SortedFunc(maps.Values(p.steps), func(a, b *step) int { return strings.Compare(a.path, b.path) })
+}
+
+func (p *plan) make(chosen map[string]change) error {
+	progress := p.store.meter("checking files", int64(len(chosen)))
+	for _, c := range byPath(chosen) {
+		if err := p.add(c); err != nil {
+			return err
+		}
+		progress(1)
+	}
+	for _, st := range p.ordered() {
+		if st.after.kind != absent {
+			if err := p.needFolder(filepath.Dir(st.path)); err != nil {
+				return err
+			}
+		}
+	}
+	for _, st := range slices.Backward(p.ordered()) {
+		if st.before.isDir() && !st.after.isDir() {
+			if err := p.empty(st); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// add plans to undo c, unless that is done already.
+func (p *plan) add(c change) error {
+	st, err := p.inspect(c.path, c.before, c.after)
+	if err != nil || st.before.same(c.before) {
+		return err
+	}
+	st.after, p.steps[c.path] = c.before, st
+	found, reason := st.before, "changed since"
+	if p.histories != nil {
+		if reason = "changed by no call"; p.histories[c.path] != nil {
+			if s, _ := p.histories[c.path].find(found); !s.foreign {
+				return nil
+			}
+		}
+	} else if found.same(c.after) {
+		return nil
+	} else if found.kind == absent {
+		reason = "deleted since"
+	}
+	if err := p.loadUnfinished(); err != nil {
+		return err
+	}
+	if was, ok := p.unfinished[c.path]; !ok || !was.passesThrough(found) {
+		p.conflicts[c.path] = reason
+	}
+	return nil
+}
+
+func (p *plan) loadUnfinished() error {
+	if p.unfinished != nil {
+		return nil
+	}
+	later, err := p.store.later(p.target.id - 1)
+	p.unfinished = map[string]change{}
+	for _, r := range later {
+		if r.interrupted && r.undoes != 0 {
+			for _, c := range r.overrides {
+				p.unfinished[c.path] = c
+			}
+		}
+	}
+	return err
+}
+
+// needFolder makes sure that path will be a real folder, and not a link to one.
+func (p *plan) needFolder(path string) error {
+	if st := p.steps[path]; st != nil {
+		if !st.after.isDir() {
+			return fmt.Errorf("cannot put back both %s and what was in it; roll back the later calls one at a time", p.store.relative(path))
+		}
+		return nil
+	}
+	var st unix.Stat_t
+	if p.store.lstat(path, &st) == nil && isDir(&st) {
+		return nil
+	}
+	c, ok := p.wanted[path]
+	if !ok || !c.before.isDir() {
+		was, err := p.store.objects.lookup(p.target.before, path)
+		if err != nil {
+			return err
+		}
+		if !was.isDir() {
+			was = entry{kind: folder, mode: 0o755, uid: uint32(os.Geteuid()), gid: uint32(os.Getegid())}
+		}
+		c = change{path: path, before: was.shallow()}
+	}
+	if err := p.add(c); err != nil {
+		return err
+	}
+	return p.needFolder(filepath.Dir(path))
+}
+
+// empty deals with what would be left in a folder that has to go. If nothing is
+// to take its place, the folder stays. Otherwise those files are in conflict.
+func (p *plan) empty(st *step) error {
+	entries, err := os.ReadDir(st.path) // inspect has found no link on the way
+	if err != nil && !barred(err) {
+		return err
+	}
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return p.steps[join(st.path, e.Name())] != nil })
+	if st.after.kind == absent && !p.mustClear(st.path) && (len(entries) > 0 || err != nil) {
+		delete(p.steps, st.path)
+		delete(p.conflicts, st.path)
+		p.kept[st.path] = true
+		return nil
+	}
+	for _, e := range entries {
+		path := join(st.path, e.Name())
+		if p.store.forbidden(path) {
+			return hint.With(fmt.Errorf("%s is in the way, and is grit's own", p.store.relative(path)), "move it elsewhere")
+		}
+		inner, err := p.inspect(path, entry{}, entry{})
+		if err == nil {
+			p.steps[path], p.conflicts[path] = inner, "in a folder that has to go"
+			if inner.before.isDir() {
+				err = p.empty(inner)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mustClear reports whether a folder above path is to be replaced by a file or a link.
+func (p *plan) mustClear(path string) bool {
+	for st := p.steps[filepath.Dir(path)]; st != nil && !st.after.isDir(); st = p.steps[filepath.Dir(st.path)] {
+		if st.after.kind != absent {
+			return true
+		}
+	}
+	return false
+}
+
+// inspect returns a step that starts from what is at path, which it stores.
+// The two entries are what may well be there.
+func (p *plan) inspect(path string, a, b entry) (*step, error) {
+	found := &step{change: change{path: path}}
+	err := p.store.at(path, func(dir int, name string) (err error) {
+		var st unix.Stat_t
+		if err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+			return err
+		}
+		if found.stamp = stampOf(&st); isDir(&st) {
+			found.before = entryOf(folder, &st)
+			return nil
+		}
+		e := entryOf(kindOf(&st), &st)
+		found.before = p.store.fingerprint(e, path, found.stamp)
+		if e.kind == special {
+			return nil
+		}
+		familiar := a.kind == file && a.size == e.size || b.kind == file && b.size == e.size
+		if key := found.before.key; key == a.key || key == b.key || e.size > moveAbove && !familiar {
+			if found.before.kind = large; p.store.onStoreDevice(&st) || key == a.key || key == b.key {
+				return nil
+			}
+		}
+		return p.keep(found, dir, name, e)
+	})
+	switch {
+	case gone(err) && p.store.objects.healthy():
+		return &step{change: change{path: path}}, nil
+	case err != nil:
+		return nil, fmt.Errorf("cannot look at %s: %w", p.store.relative(path), err)
+	}
+	return found, nil
+}
+
+// keep stores a file or link, and reads it back: a copy that the store had already may have rotted.
+func (p *plan) keep(found *step, dir int, name string, e entry) error {
+	for range e.size/chunkSize + 3 { // each failed check condemns one object
+		stored, at, err := p.blobs.readAt(p.ctx, dir, name, e, found.stamp)
+		if barred(err) && p.store.objects.healthy() {
+			found.before.kind = unreadable
+			return nil
+		}
+		if err == nil && p.blobs.objects != nil {
+			err = p.store.objects.checkBlob(stored)
+		}
+		if !errors.Is(err, errDamaged) {
+			found.before, found.stamp = stored, at
+			return err
+		}
+	}
+	return errDamaged
+}
+
+func (s *Store) onStoreDevice(st *unix.Stat_t) bool {
+	var own unix.Stat_t
+	return unix.Stat(s.objects.dir, &own) == nil && own.Dev == st.Dev
+}
+
+// check finds what would stop the steps part way.
+func (p *plan) check() error {
+	progress := p.store.meter("checking the store", int64(len(p.steps)))
+	for _, st := range p.ordered() {
+		if err := p.checkStep(st); err != nil {
+			return fmt.Errorf("nothing was rolled back: %s: %w", p.store.relative(st.path), err)
+		}
+		progress(1)
+	}
+	return nil
+}
+
+func (p *plan) checkStep(st *step) error {
+	s := p.store
+	if st.after.opaque() {
+		if _, err := os.Lstat(s.movedPath(st.after)); err != nil {
+			return hint.With(errors.New("the file that was moved aside is no longer in the store"), "an earlier rollback may have put it back already")
+		}
+	} else if st.writes() {
+		if err := s.objects.checkBlob(st.after); err != nil {
+			return err
+		}
+	}
+	var now unix.Stat_t
+	if st.before.opaque() && s.lstat(st.path, &now) == nil && !s.onStoreDevice(&now) {
+		// It cannot be renamed into the store, so it is copied after all.
+		err := s.at(st.path, func(dir int, name string) error {
+			if st.before.kind != large {
+				return nil
+			}
+			return p.keep(st, dir, name, entryOf(file, &now))
+		})
+		if err != nil || st.before.opaque() {
+			return hint.With(errors.Join(errors.New("it can be neither stored nor moved into the store"), err), "move it out of the way")
+		}
+	}
+	return p.checkWritable(st)
+}
+
+func (p *plan) checkWritable(st *step) error {
+	// An immutable file, or one on a read-only mount, is not merely a matter of its mode.
+	if st.before.kind != absent && st.before.kind != link {
+		if err := unix.Access(st.path, unix.W_OK); errors.Is(err, unix.EPERM) || errors.Is(err, unix.EROFS) {
+			return hint.With(fmt.Errorf("it is not writable: %w", err), "make it writable, and roll back again")
+		}
+	}
+	dir := filepath.Dir(st.path)
+	if st.modeOnly() || p.steps[dir] != nil { // a folder with a step of its own is opened up for the while
+		return nil
+	}
+	if err := unix.Access(dir, unix.W_OK|unix.X_OK); err != nil {
+		return hint.With(fmt.Errorf("its folder is not writable: %w", err), "make %s writable, and roll back again", dir)
+	}
+	return nil
+}

@@ -1,0 +1,272 @@
+package snap
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Pruned is what a prune did.
+type Pruned struct {
+	Removed, Kept int   // windows
+	Before, After int64 // the size of the store
+}
+
+var errNoRoom = errors.New("one snapshot is larger than the store may be")
+
+// Prune removes the windows that are older than Keep, and then the oldest until
+// the store is within MaxStore. Rollbacks stay for all of Keep, and so does the
+// newest window. It also clears out damaged records. A store that is in use
+// prunes itself, so this is only needed to apply new limits at once.
+func (s *Store) Prune(ctx context.Context, limits Limits) (p Pruned, err error) {
+	err = s.locked(ctx, func() error {
+		before, err := s.Size()
+		if err != nil || s.objects.last == nil {
+			return err
+		}
+		if _, err = s.settle(ctx); err != nil {
+			return err
+		}
+		if p, err = s.prune(ctx, limits.filled(), true, nil); err == nil {
+			p.Before = before
+			p.After, err = s.Size()
+		}
+		return err
+	})
+	return p, err
+}
+
+// crowded reports whether the store is near its cap, and a prune could do something about it.
+func (s *Store) crowded(l Limits) bool {
+	size := s.objects.size()
+	if size <= l.MaxStore/10*9 {
+		return false
+	}
+	floor := s.objects.horizon().floor
+	return size > floor+floor/4 || size > l.MaxStore && floor <= l.MaxStore
+}
+
+// overdue waits for a tenth more than Keep, so that each prune has a batch to remove.
+func (s *Store) overdue(l Limits) bool {
+	o := s.objects
+	cutoff := cutoff(l.Keep) - uint64(l.Keep.Microseconds()/10)
+	ids := o.windows(1)
+	if len(ids) == 0 || ids[0] >= cutoff || cutoff > o.nextID() {
+		return false
+	}
+	_, running := os.Lstat(o.path("open", formatID(ids[0])))
+	return running != nil
+}
+
+func cutoff(keep time.Duration) uint64 { return uint64(max(0, time.Now().Add(-keep).UnixMicro())) }
+
+// prune keeps what pending, a window that is about to be stored, refers to.
+// A thorough prune leaves no garbage; any other leaves packs that have little.
+func (s *Store) prune(ctx context.Context, l Limits, thorough bool, pending *record) (Pruned, error) {
+	o := s.objects
+	if err := o.flush(); err != nil {
+		return Pruned{}, err
+	}
+	live := s.newLiveSet()
+	var noRoom error
+	if pending != nil {
+		if live.window(pending); live.size > l.MaxStore {
+			live, noRoom = s.newLiveSet(), errNoRoom
+		}
+	}
+	ids := o.windows(1)
+	h, err := s.chooseHorizon(ctx, live, ids, l, !thorough && noRoom == nil && s.crowded(l))
+	if err = cmp.Or(err, live.err); err != nil {
+		return Pruned{}, err
+	}
+	kept := len(slices.DeleteFunc(slices.Clone(ids), h.hides))
+	victims, err := s.victims(live, thorough || o.size() > l.MaxStore && live.size > l.MaxStore/10*9, thorough)
+	if err != nil {
+		return Pruned{}, err
+	}
+	if _, ok := victims[o.last.number]; ok {
+		if err := o.roll(); err != nil {
+			return Pruned{}, err
+		}
+	}
+	if len(victims) > 0 || kept < len(ids) || !thorough {
+		if err := o.set(windowKey(0), h.encode(), nil); err != nil {
+			return Pruned{}, err
+		}
+	}
+	if err := s.compact(ctx, victims); err != nil {
+		return Pruned{}, err
+	}
+	s.removeLitter(live, l.Keep)
+	return Pruned{Removed: len(ids) - kept, Kept: kept}, cmp.Or(o.writeIndex(), noRoom)
+}
+
+// chooseHorizon fills live with what stays. With headroom it frees enough that the next prune is far off.
+func (s *Store) chooseHorizon(ctx context.Context, live *liveSet, ids []uint64, l Limits, headroom bool) (horizon, error) {
+	h, oldest := horizon{first: s.objects.horizon().first}, cutoff(l.Keep)
+	var calls []uint64
+	for _, id := range ids {
+		r, err := s.load(id)
+		if errors.Is(err, errDamaged) {
+			continue
+		} else if err != nil {
+			return h, err
+		}
+		_, markerErr := os.Lstat(s.objects.path("open", formatID(id)))
+		switch {
+		case markerErr == nil || r.undoes != 0 && id >= oldest:
+			live.window(r)
+			h.spared = append(h.spared, id)
+		case id >= oldest && id >= h.first:
+			calls = append(calls, id)
+		default:
+			h.first = max(h.first, id+1)
+		}
+	}
+	target := int64(-1) // until the newest is in
+	for _, id := range slices.Backward(calls) {
+		r, err := s.load(id)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return h, err
+		}
+		live.added = live.added[:0]
+		if live.window(r); target >= 0 && live.size > target {
+			live.dropAdded()
+			h.first = id + 1
+			break
+		}
+		if target < 0 && headroom {
+			target = live.size + max(0, l.MaxStore/10*9-live.size)/10*6
+		} else if target < 0 {
+			target = l.MaxStore - 4096 // for the pack's and the index's own bytes
+		}
+	}
+	h.spared = slices.DeleteFunc(h.spared, func(id uint64) bool { return id >= h.first })
+	h.floor = live.size
+	return h, nil
+}
+
+// A liveSet is the records that some windows need.
+type liveSet struct {
+	reach
+	places map[key]place
+	moved  map[key]bool
+	size   int64
+	added  []key
+}
+
+func (s *Store) newLiveSet() *liveSet {
+	l := &liveSet{places: map[key]place{}, moved: map[key]bool{}, size: s.objects.cached}
+	l.reach = reach{objects: s.objects, seen: map[reached]bool{}, visit: func(k key, at place) bool {
+		if _, ok := l.places[k]; !ok {
+			l.places[k], l.added = at, append(l.added, k)
+			l.size += int64(at.length) + rowSize
+		}
+		return true
+	}}
+	return l
+}
+
+func (l *liveSet) window(r *record) {
+	l.reach.window(r)
+	for _, c := range r.overrides {
+		if c.before.opaque() {
+			l.moved[c.before.key] = true
+		}
+	}
+}
+
+// dropAdded takes out the last window. No other may be added after it.
+func (l *liveSet) dropAdded() {
+	for _, k := range l.added {
+		l.size -= int64(l.places[k].length) + rowSize
+		delete(l.places, k)
+	}
+}
+
+// victims returns the packs to delete, each with the keys to copy out of it first.
+func (s *Store) victims(live *liveSet, anyGarbage, check bool) (map[uint32][]key, error) {
+	o := s.objects
+	victims, garbage := map[uint32][]key{}, map[uint32]int64{}
+	for number, p := range o.packs {
+		victims[number], garbage[number] = nil, p.end-int64(len(packMagic))
+	}
+	for k, at := range live.places {
+		if check {
+			if _, _, _, err := o.raw(k); errors.Is(err, errDamaged) {
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+		}
+		victims[at.pack] = append(victims[at.pack], k)
+		garbage[at.pack] -= int64(at.length)
+	}
+	if at, ok := o.find(windowKey(0)); ok {
+		garbage[at.pack] -= int64(at.length) // it is written afresh if any pack goes
+	}
+	for number, keys := range victims {
+		slices.SortFunc(keys, func(a, b key) int { return cmp.Compare(live.places[a].offset, live.places[b].offset) })
+		p, first := o.packs[number], make([]byte, len(packMagic))
+		_, err := p.file.ReadAt(first, 0)
+		intact := err != nil || string(first) == packMagic
+		if intact && (garbage[number] <= 0 || !anyGarbage && garbage[number] < p.end/10) {
+			delete(victims, number)
+		}
+	}
+	return victims, nil
+}
+
+// compact deletes packs one at a time, the emptiest first, so that it needs little free space.
+func (s *Store) compact(ctx context.Context, victims map[uint32][]key) error {
+	o := s.objects
+	progress := s.meter("rewriting packs", int64(len(victims)))
+	for _, number := range slices.SortedFunc(maps.Keys(victims), func(a, b uint32) int { return len(victims[a]) - len(victims[b]) }) {
+		for _, k := range victims[number] {
+			h, payload, _, err := o.raw(k)
+			if err == nil {
+				err = cmp.Or(ctx.Err(), o.append(h, payload))
+			}
+			if err != nil && !errors.Is(err, errDamaged) {
+				return err
+			}
+		}
+		if err := o.sync(); err != nil {
+			return err
+		}
+		p := o.packs[number]
+		if err := o.attempt("remove", func() error { return os.Remove(p.file.Name()) }); err != nil {
+			return err
+		}
+		_ = p.file.Close() // read-only
+		delete(o.packs, number)
+		o.epoch++
+		progress(1)
+	}
+	return o.sync()
+}
+
+// removeLitter deletes moved files that no window needs, and the caches of roots
+// that are no longer used. What it cannot delete is tried by the next prune.
+func (s *Store) removeLitter(live *liveSet, keep time.Duration) {
+	o := s.objects
+	moved, _ := os.ReadDir(o.path("moved"))
+	for _, m := range moved {
+		if k, err := hex.DecodeString(m.Name()); err == nil && len(k) == len(key{}) && !live.moved[key(k)] {
+			_ = os.Remove(o.path("moved", m.Name()))
+		}
+	}
+	files, _ := os.ReadDir(o.dir)
+	for _, f := range files {
+		info, err := f.Info()
+		if strings.HasSuffix(f.Name(), ".tmp") || err == nil && strings.HasSuffix(f.Name(), cacheSuffix) && time.Since(info.ModTime()) > keep {
+			_ = os.Remove(o.path(f.Name()))
+		}
+	}
+}

@@ -1,0 +1,181 @@
+package snap
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/grit-mcp/grit/internal/hint"
+)
+
+// A Scope says what a window covers. A relative path starts at the project.
+type Scope struct {
+	Roots []string // trees to cover, less exclusions; none to cover only Files and Named
+	Files []string // a server's own state: always covered, and never stray
+	Named []string // what the call names: covered even if excluded, and all else is stray
+
+	// Exclude adds globs to .git, node_modules, .venv, __pycache__ and folders
+	// with a CACHEDIR.TAG. "!glob" takes one back, and the last match wins.
+	Exclude []string
+	Limits
+}
+
+// Limits bound a snapshot and the store. A zero field has its default.
+type Limits struct {
+	MaxFiles int           // files in one snapshot; 250,000
+	MaxBytes int64         // bytes in one snapshot; 2 GiB
+	MaxStore int64         // bytes in the store; 4 GiB
+	Keep     time.Duration // how long a window can be undone; 30 days
+}
+
+func (l Limits) filled() Limits {
+	return Limits{cmp.Or(l.MaxFiles, 250_000), cmp.Or(l.MaxBytes, 2<<30), cmp.Or(l.MaxStore, 4<<30), cmp.Or(l.Keep, 30*24*time.Hour)}
+}
+
+const ownFolder = ".grit"
+
+func isOwn(name string) bool { return strings.EqualFold(name, ownFolder) }
+
+// forbidden reports whether path is grit's own, and so never captured or restored.
+func (s *Store) forbidden(path string) bool {
+	return withinAny(path, s.private) || slices.ContainsFunc(components(path, s.base(path)), isOwn)
+}
+
+// base returns the project for a path inside it, and "/" for any other.
+func (s *Store) base(path string) string {
+	if within(path, s.project) {
+		return s.project
+	}
+	return "/"
+}
+
+// relative gives a path as it is stored and shown: from the project, or else absolute.
+func (s *Store) relative(path string) string {
+	if !within(path, s.project) {
+		return path
+	}
+	return cmp.Or(strings.TrimPrefix(path[len(s.project):], "/"), ".")
+}
+
+func (s *Store) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(s.project, path)
+}
+
+// resolve follows the links in as much of path as exists.
+func resolve(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return resolveParent(path)
+}
+
+func resolveParent(path string) string {
+	if path == "/" {
+		return path
+	}
+	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
+}
+
+// withTargets returns the paths, and for each link what it leads to: a call that
+// names a link may change either.
+func (s *Store) withTargets(paths []string) (all []string) {
+	for _, path := range paths {
+		for path = resolveParent(s.absolute(path)); !slices.Contains(all, path); {
+			all = append(all, path)
+			if target, err := os.Readlink(path); err != nil {
+				break
+			} else if filepath.IsAbs(target) {
+				path = resolveParent(filepath.Clean(target))
+			} else {
+				path = resolveParent(filepath.Join(filepath.Dir(path), target))
+			}
+		}
+	}
+	return all
+}
+
+// anchor returns the highest path that a call would have to create to reach path.
+func anchor(path string) string {
+	for {
+		info, err := os.Lstat(filepath.Dir(path))
+		if err == nil && info.IsDir() || errors.Is(err, fs.ErrPermission) {
+			return path
+		}
+		path = filepath.Dir(path)
+	}
+}
+
+// rules decide which paths a walk leaves out.
+type rules struct {
+	store *Store
+	globs []string
+}
+
+func (s *Store) rules(globs []string) (rules, error) {
+	for _, glob := range globs {
+		if !doublestar.ValidatePattern(strings.TrimPrefix(glob, "!")) {
+			return rules{}, hint.With(fmt.Errorf("%q is not a valid glob", glob), "mend exclude under [snapshot] in the policy")
+		}
+	}
+	return rules{s, globs}, nil
+}
+
+// judge says whether path is excluded, and whether a glob decided that, which overrides a CACHEDIR.TAG.
+func (r rules) judge(path string) (exclude, explicit bool) {
+	name := path[strings.LastIndexByte(path, '/')+1:]
+	builtIn := name == ".git" || name == "node_modules" || name == ".venv" || name == "__pycache__"
+	for _, glob := range slices.Backward(r.globs) {
+		glob, back := strings.CutPrefix(glob, "!")
+		glob = filepath.Clean(glob)
+		if back && builtIn && glob == name || r.matches(glob, path) {
+			return !back, true
+		}
+	}
+	return builtIn, false
+}
+
+func (r rules) matches(glob, path string) bool {
+	switch {
+	case filepath.IsAbs(glob):
+	case strings.HasPrefix(glob, "../"):
+		path, _ = filepath.Rel(r.store.project, path) // both are absolute
+	default:
+		path = r.store.relative(path)
+		if filepath.IsAbs(path) && !strings.HasPrefix(glob, "**") {
+			return false
+		}
+	}
+	return doublestar.MatchUnvalidated(glob, path)
+}
+
+// excludedOnTheWay reports whether path, or a folder above it, is excluded by name.
+func (r rules) excludedOnTheWay(path string) bool {
+	for base := r.store.base(path); path != base; path = filepath.Dir(path) {
+		if exclude, _ := r.judge(path); exclude {
+			return true
+		}
+	}
+	return false
+}
+
+// takenBack returns the plain paths among the "!" globs. A walk does not enter
+// an excluded folder, so one inside such a folder needs a root of its own.
+func (r rules) takenBack() (paths []string) {
+	for _, glob := range r.globs {
+		if path, ok := strings.CutPrefix(strings.TrimSuffix(glob, "/**"), "!"); ok && !strings.ContainsAny(path, `*?[{\`) {
+			paths = append(paths, r.store.absolute(path))
+		}
+	}
+	return paths
+}

@@ -1,0 +1,268 @@
+package snap
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+)
+
+const cacheTag = "CACHEDIR.TAG"
+
+var errOverrun = errors.New("too many files to walk")
+
+// A walk brings a tracker's metadata up to date. It reads no content. Each node
+// is right as soon as it has been visited, so a walk may be stopped anywhere.
+type walk struct {
+	*tracker
+	ctx      context.Context
+	group    errgroup.Group
+	maxFiles int // give up past this many; 0 for never
+}
+
+func gone(err error) bool {
+	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
+}
+
+func barred(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.ENAMETOOLONG)
+}
+
+func isDir(st *unix.Stat_t) bool { return st.Mode&unix.S_IFMT == unix.S_IFDIR }
+
+// kindOf returns the kind of what is not a folder.
+func kindOf(st *unix.Stat_t) kind {
+	switch st.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		return file
+	case unix.S_IFLNK:
+		return link
+	}
+	return special
+}
+
+// visit updates n, and all below it, from the result of an lstat.
+func (w *walk) visit(n *node, path string, st *unix.Stat_t, err error) error {
+	switch {
+	case gone(err):
+		w.set(n, entry{})
+		return nil
+	case barred(err):
+		w.set(n, entry{kind: unreadable})
+		return nil
+	case err != nil:
+		return &fs.PathError{Op: "lstat", Path: path, Err: err}
+	}
+	exclude, explicit := false, true
+	if !w.whole && n != w.top {
+		exclude, explicit = w.rules.judge(path)
+	}
+	switch {
+	case isDir(st):
+		w.watch(n, path) // before the listing, so that nothing falls between the two
+		if !exclude {
+			return w.enter(n, path, st, !explicit)
+		}
+	case !exclude:
+		w.visitFile(n, path, st)
+		return nil
+	}
+	w.exclude(n, path, st)
+	return nil
+}
+
+// exclude keeps a fingerprint, so that a window can say what it missed.
+func (w *walk) exclude(n *node, path string, st *unix.Stat_t) {
+	w.set(n, w.store.fingerprint(entryOf(excluded, st), path, stampOf(st)))
+}
+
+func (w *walk) visitFile(n *node, path string, st *unix.Stat_t) {
+	e, now := entryOf(kindOf(st), st), stampOf(st)
+	if e.kind == special {
+		w.set(n, w.store.fingerprint(e, path, now))
+		return
+	}
+	heard := w.events[spot{n.parent, n.name}]
+	known := n.kind == e.kind || e.kind == file && (n.kind == large || n.kind == unreadable)
+	if known && now == n.stamp && !n.racy && !n.mapped && heard&(written|released) == 0 {
+		return
+	}
+	inPlace := n.kind == file && e.kind == file && now.inode == n.stamp.inode
+	if inPlace && heard&^released == 0 && len(w.unverified) > 0 && !w.lossy && n.key != (key{}) {
+		w.mu.Lock()
+		w.suspects[n] = n.entry
+		w.mu.Unlock()
+	}
+	// A write to a page that is dirty already leaves the stamp alone, so a file
+	// whose writer has not closed it is read again until writeback must have run.
+	open := n.mapped || heard&written != 0 || inPlace && now.mtime != n.stamp.mtime
+	n.mapped = open && heard&released == 0 && now.size <= 64<<20 && time.Since(time.Unix(0, now.ctime)) < time.Minute
+	n.stamp = now
+	w.set(n, e)
+}
+
+func (w *walk) enter(n *node, path string, st *unix.Stat_t, obeyTag bool) error {
+	if err := w.ctx.Err(); err != nil {
+		return err
+	}
+	var tag unix.Stat_t
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	var subdirs []subdir
+	if err == nil {
+		f := os.NewFile(uintptr(fd), path)
+		// This also finds out a folder that can be listed and not searched.
+		if err = unix.Fstatat(fd, cacheTag, &tag, unix.AT_SYMLINK_NOFOLLOW); err == nil && obeyTag {
+			w.exclude(n, path, st)
+		} else if !barred(err) {
+			n.stamp = stampOf(st)
+			w.set(n, entryOf(folder, st))
+			subdirs, err = w.list(n, f, fd)
+		}
+		_ = f.Close() // read-only
+	}
+	switch {
+	case gone(err) && n != w.top: // it stays in its folder, as empty, until the next look
+		w.set(n, entry{})
+		w.set(n, entryOf(folder, st))
+	case barred(err):
+		w.set(n, entryOf(closed, st))
+	case err != nil:
+		return &fs.PathError{Op: "list", Path: path, Err: err}
+	}
+	for i := range subdirs {
+		d := &subdirs[i]
+		descend := func() error { return w.visit(d.node, join(path, d.node.name), &d.stat, nil) }
+		if !w.group.TryGo(descend) {
+			if err := descend(); err != nil {
+				return err
+			}
+		}
+	}
+	return w.overrun()
+}
+
+type subdir struct {
+	node *node
+	stat unix.Stat_t
+}
+
+// list updates the files of an open folder, and returns the folders in it.
+func (w *walk) list(n *node, f *os.File, fd int) (subdirs []subdir, err error) {
+	names, err := f.Readdirnames(-1)
+	if err != nil {
+		return nil, err
+	}
+	labels := make([]label, len(names))
+	for i, name := range names {
+		labels[i] = labelOf(name)
+	}
+	slices.SortFunc(labels, label.compare)
+	old, children := n.dir.children, make([]*node, 0, len(labels))
+	defer func() { n.dir.children = append(children, old...) }()
+	for _, l := range slices.Compact(labels) { // a listing may repeat a name that is being renamed
+		for ; len(old) > 0 && old[0].compare(l) < 0; old = old[1:] {
+			w.set(old[0], entry{})
+		}
+		path := join(f.Name(), l.name)
+		if isOwn(l.name) || slices.Contains(w.store.private, path) {
+			continue
+		}
+		var c *node
+		if len(old) > 0 && old[0].label == l {
+			c, old = old[0], old[1:]
+		} else {
+			c = &node{label: l, parent: n}
+		}
+		var st unix.Stat_t
+		if err = unix.Fstatat(fd, l.name, &st, unix.AT_SYMLINK_NOFOLLOW); err == nil && isDir(&st) {
+			if c.kind == absent {
+				w.set(c, entryOf(folder, &st))
+			}
+			subdirs = append(subdirs, subdir{c, st})
+		} else {
+			err = w.visit(c, path, &st, err)
+		}
+		if c.kind != absent {
+			children = append(children, c)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for ; len(old) > 0; old = old[1:] {
+		w.set(old[0], entry{})
+	}
+	return subdirs, nil
+}
+
+func (w *walk) overrun() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.maxFiles > 0 && len(w.unread) > w.maxFiles {
+		return errOverrun
+	}
+	return nil
+}
+
+// recheck visits one name in a folder, and waits for all that is below it.
+func (w *walk) recheck(at spot) error {
+	if at.dir.dir == nil {
+		return nil // the folder itself has gone
+	}
+	path := join(at.dir.path(), at.name)
+	if isOwn(at.name) || slices.Contains(w.store.private, path) {
+		return nil
+	}
+	d, l := at.dir.dir, labelOf(at.name)
+	i, found := d.search(l)
+	if !found {
+		d.children = slices.Insert(d.children, i, &node{label: l, parent: at.dir})
+	}
+	var st unix.Stat_t
+	err := errors.Join(w.visit(d.children[i], path, &st, unix.Lstat(path, &st)), w.group.Wait())
+	if d.children[i].kind == absent {
+		d.children = slices.Delete(d.children, i, i+1)
+	}
+	return err
+}
+
+// refresh brings the tracker up to date: from events where they can be relied
+// on and full is false, else by walking it all. It reports which it did. The named
+// paths are looked at in any case.
+func (t *tracker) refresh(ctx context.Context, full bool, named []string, maxFiles int) (walked bool, err error) {
+	w := &walk{tracker: t, ctx: ctx, maxFiles: maxFiles}
+	w.group.SetLimit(workers())
+	t.drain()
+	var st unix.Stat_t
+	statErr := t.store.lstat(t.top.name, &st)
+	if statErr != nil || t.top.kind != folder || st.Ino != t.top.stamp.inode {
+		t.stale = true
+	}
+	if walked = full || t.stale || t.watcher == nil || t.nodes <= t.store.smallTree; walked {
+		err = errors.Join(w.visit(t.top, t.top.name, &st, statErr), w.group.Wait())
+	} else {
+		spots, linked := t.spots(named), false
+		for i := 0; i < len(spots) && err == nil; i++ {
+			err = w.recheck(spots[i])
+			linked = linked || t.hardLinked(spots[i])
+		}
+		if err == nil && linked { // its other names have changed too, and no event says where they are
+			return t.refresh(ctx, true, nil, maxFiles)
+		}
+	}
+	if err == nil {
+		clear(t.events)
+		t.stale, t.lossy = false, false
+	}
+	return walked, err
+}
+
+func (t *tracker) hardLinked(at spot) bool {
+	var st unix.Stat_t
+	return t.events[at] != 0 && at.dir.dir != nil && unix.Lstat(join(at.dir.path(), at.name), &st) == nil && !isDir(&st) && st.Nlink > 1
+}

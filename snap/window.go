@@ -1,0 +1,245 @@
+package snap
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// A Window is one call's claim on the covered files. Every window must be closed.
+type Window struct {
+	store   *Store
+	id      uint64
+	release func() // gives up the turn; safe to repeat
+	timer   *time.Timer
+	lapsed  atomic.Bool
+
+	mu     sync.Mutex
+	marker *flock.Flock // nil once the window has been measured
+}
+
+// Begin waits for the turn, across goroutines and processes, and captures the
+// scope. The capture is durable when it returns. The turn lasts until the window
+// is closed, or for 5 seconds.
+func (s *Store) Begin(ctx context.Context, scope Scope) (*Window, error) {
+	release, err := s.takeTurn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w := &Window{store: s, release: release}
+	if err := s.locked(ctx, func() error { return w.begin(ctx, scope) }); err != nil {
+		release()
+		return nil, err
+	}
+	w.timer = time.AfterFunc(s.turnLength, w.lapse)
+	return w, nil
+}
+
+func (w *Window) begin(ctx context.Context, scope Scope) error {
+	s, limits := w.store, scope.filled()
+	s.limits = &limits
+	s.forgetIdle()
+	others, err := s.settle(ctx)
+	if err != nil {
+		return err
+	}
+	c, err := s.surveyWithin(ctx, Scope{scope.Roots, scope.Files, scope.Named, slices.Clone(scope.Exclude), limits}, !s.noWatcher)
+	if err != nil {
+		return err
+	}
+	r := &record{shared: others > 0, budget: limits.budget(), exclude: scope.Exclude, named: s.withTargets(scope.Named), files: s.withTargets(scope.Files)}
+	if r.before, err = c.commit(limits.MaxBytes); err != nil {
+		return err
+	}
+	r.gaps = c.gaps()
+	if s.crowded(limits) {
+		if _, err := s.prune(ctx, limits, false, r); errors.Is(err, errNoRoom) {
+			return c.tooBig("more than the store may, "+byteSize(limits.MaxStore), "max_store", false)
+		} else if err != nil {
+			return err
+		}
+	}
+	if s.objects.indexDue() {
+		if err := s.objects.writeIndex(); err != nil {
+			return err
+		}
+	}
+	w.marker, err = s.open(r)
+	w.id = r.id
+	return err
+}
+
+// budget is the most that measuring one window may store.
+func (l Limits) budget() int64 { return min(l.MaxBytes, l.MaxStore) }
+
+// open gives a window its id, and makes it and all its objects durable.
+func (s *Store) open(r *record) (*flock.Flock, error) {
+	r.id = s.objects.nextID()
+	marker := newFlock(s.objects.path("open", formatID(r.id)))
+	err := s.objects.attempt("create", marker.Lock)
+	if err == nil {
+		err = s.save(r)
+	}
+	if err == nil {
+		err = s.objects.sync()
+	}
+	if err != nil {
+		dropMarker(marker) // nothing ran, so there is nothing to measure
+		return nil, err
+	}
+	return marker, nil
+}
+
+func dropMarker(marker *flock.Flock) {
+	_ = os.Remove(marker.Path()) // settle removes one that is left
+	_ = marker.Unlock()
+}
+
+// ID names the window to any process, for as long as the store keeps it.
+func (w *Window) ID() string { return formatID(w.id) }
+
+func (w *Window) lapse() {
+	w.lapsed.Store(true)
+	w.release()
+}
+
+// End measures what has changed since Begin. If the call was answered, the turn
+// is kept until Close, so that nothing comes between End and Undo. If it was not,
+// the turn is given up at once and the window is shared. End may be called again,
+// even after Close, when the tool may have gone on writing: it then returns all
+// the changes since Begin, less those that later calls have made their own.
+func (w *Window) End(answered bool) (result Result, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s, ctx := w.store, context.Background()
+	shared := !answered || w.marker == nil
+	err = s.locked(ctx, func() error {
+		if !answered {
+			w.lapse() // the next call captures under this same lock, and so after the measurement
+		}
+		r, err := s.load(w.id)
+		if err != nil {
+			return err
+		}
+		r.shared = r.shared || shared || w.lapsed.Load()
+		d, err := s.measure(ctx, r, r.ended != 0)
+		if err == nil {
+			err = s.save(r)
+		}
+		if err != nil {
+			return err
+		}
+		w.measured()
+		result = s.result(r, d)
+		return nil
+	})
+	if !answered {
+		w.lapse()
+	}
+	s.armQuiet()
+	return result, err
+}
+
+func (w *Window) measured() {
+	if w.marker != nil {
+		dropMarker(w.marker)
+		w.marker = nil
+	}
+}
+
+// Abandon closes a window whose call never left. It has no changes.
+func (w *Window) Abandon() {
+	w.mu.Lock()
+	w.measured()
+	w.mu.Unlock()
+	// A record that stays open does no harm: with no marker, nothing measures it unasked.
+	_ = w.store.locked(context.Background(), func() error {
+		r, err := w.store.load(w.id)
+		if err != nil || r.ended != 0 {
+			return err
+		}
+		r.ended = time.Now().UnixNano()
+		return w.store.save(r)
+	})
+	w.Close()
+}
+
+// Close gives up the turn. A window that End has not measured counts as interrupted.
+func (w *Window) Close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.marker != nil {
+		_ = w.marker.Unlock() // the file stays, for settle to find
+		w.marker = nil
+	}
+	w.timer.Stop()
+	w.lapse()
+}
+
+// Recover measures the windows of processes that were killed, and reports them
+// to Options.Amended. Begin, Changes and Rollback do so too.
+func (s *Store) Recover(ctx context.Context) error {
+	if markers, _ := os.ReadDir(s.objects.path("open")); len(markers) == 0 {
+		return nil
+	}
+	return s.locked(ctx, func() error {
+		_, err := s.settle(ctx)
+		return err
+	})
+}
+
+// settle closes the windows that nobody holds any more, and counts the others.
+func (s *Store) settle(ctx context.Context) (running int, err error) {
+	markers, err := os.ReadDir(s.objects.path("open"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
+	}
+	for _, m := range markers {
+		marker := newFlock(s.objects.path("open", m.Name()))
+		if free, err := marker.TryLock(); err != nil {
+			return 0, err
+		} else if !free {
+			running++
+			continue
+		}
+		// A window that cannot be read must not stand in the way of new ones.
+		if id, err := parseID(m.Name()); err == nil {
+			if err := s.interrupt(ctx, id); err != nil && !errors.Is(err, ErrPruned) && !errors.Is(err, errDamaged) {
+				_ = marker.Unlock()
+				return 0, err
+			}
+		}
+		dropMarker(marker)
+	}
+	return running, nil
+}
+
+// interrupt closes an open window. Anyone may have written since its process died, so it is shared.
+func (s *Store) interrupt(ctx context.Context, id uint64) error {
+	r, err := s.load(id)
+	if err != nil || r.ended != 0 {
+		return err
+	}
+	r.interrupted = true
+	if r.undoes != 0 { // it keeps its plan, of which any part may have been carried out
+		s.removeStaged(r)
+		r.ended = time.Now().UnixNano()
+		return s.save(r)
+	}
+	r.shared = true
+	d, err := s.measure(ctx, r, true)
+	if err == nil {
+		err = s.save(r)
+	}
+	if err == nil {
+		s.amendments = append(s.amendments, amendment{id, s.result(r, d)})
+	}
+	return err
+}
