@@ -1,5 +1,121 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
 
-func callCommand() *cli.Command { return &cli.Command{Name: "call"} }
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/urfave/cli/v2"
+
+	"github.com/grit-mcp/grit/internal/dial"
+	"github.com/grit-mcp/grit/internal/rawjson"
+	"github.com/grit-mcp/grit/internal/text"
+	"github.com/grit-mcp/grit/wrap"
+)
+
+func callCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "call",
+		Usage:     "make one guarded call",
+		ArgsUsage: "TOOL [JSON] -- CMD…",
+		Flags:     append(gateFlags(), nameFlag(), monitorFlag(), jsonFlag()),
+		Action:    call,
+	}
+}
+
+// toolArguments checks the optional JSON operand of call and explain.
+func toolArguments(c *cli.Context, operand []string) ([]byte, error) {
+	if len(operand) == 0 {
+		return []byte("{}"), nil
+	}
+	v, err := rawjson.Parse([]byte(operand[0]))
+	if err == nil && v.Kind() != rawjson.Object {
+		err = errors.New("they are not an object")
+	}
+	if err != nil {
+		return nil, usagef(c, `the arguments must be JSON such as '{"path":"notes.txt"}': %v`, err)
+	}
+	return v.Bytes(), nil
+}
+
+func call(c *cli.Context) error {
+	own, command := splitCommand(c)
+	if len(own) < 1 || len(own) > 2 || len(command) == 0 {
+		return usagef(c, "usage: %s %s", c.Command.HelpName, c.Command.ArgsUsage)
+	}
+	arguments, err := toolArguments(c, own[1:])
+	if err != nil {
+		return err
+	}
+	fromClient, toGrit, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	fromGrit, toClient, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	startErr := make(chan error, 1)
+	go func() {
+		_, err := wrap.Run(gateConfig(c, command), fromClient, toClient, os.Stderr)
+		toClient.Close()
+		startErr <- err
+	}()
+
+	var result *mcp.CallToolResult
+	session, err := dial.Connect(c.Context, fromGrit, toGrit)
+	if err == nil {
+		_, _ = dial.Tools(c.Context, session) // as a client would, so that pins are checked; a server need not list
+		result, err = session.CallTool(c.Context, &mcp.CallToolParams{Name: own[0], Arguments: json.RawMessage(arguments)})
+		session.Close()
+	}
+	switch {
+	case <-startErr != nil: // Run has said why
+		return exit(2)
+	case err != nil:
+		return err
+	}
+	return printResult(c, result)
+}
+
+func printResult(c *cli.Context, result *mcp.CallToolResult) error {
+	if c.Bool("json") {
+		encoded, err := json.Marshal(result)
+		if err != nil {
+			return err
+		}
+		fmt.Println(text.EscapeJSON(string(encoded)))
+	} else {
+		out := os.Stdout
+		if result.IsError {
+			out = os.Stderr
+		}
+		for _, block := range result.Content {
+			for line := range strings.Lines(blockText(block)) {
+				fmt.Fprintln(out, text.Escape(strings.TrimSuffix(line, "\n")))
+			}
+		}
+		if len(result.Content) == 0 && result.StructuredContent != nil {
+			return printJSON(result.StructuredContent)
+		}
+	}
+	if result.IsError {
+		return exit(1)
+	}
+	return nil
+}
+
+func blockText(block mcp.Content) string {
+	switch block := block.(type) {
+	case *mcp.TextContent:
+		return block.Text
+	case *mcp.EmbeddedResource:
+		if block.Resource != nil && block.Resource.Text != "" {
+			return block.Resource.Text
+		}
+	}
+	return "(a block that is not text; --json shows it)"
+}

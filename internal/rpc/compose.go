@@ -32,5 +32,8 @@ func Error(id ID, code int, message string, data []byte) []byte {
 		data = append([]byte(`,"data":`), data...)
 	}
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s%s}}`,
-		cmp.Or(id, "null"), code, rawjson.Quote(message), data)
+		OrNull(id), code, rawjson.Quote(message), data)
 }
+
+// OrNull returns id as JSON, in which no id is null.
+func OrNull(id ID) ID { return cmp.Or(id, "null") }

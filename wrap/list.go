@@ -1,0 +1,117 @@
+package wrap
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/grit-mcp/grit/internal/rawjson"
+	"github.com/grit-mcp/grit/internal/rpc"
+	"github.com/grit-mcp/grit/policy"
+)
+
+type listedTool struct {
+	name       string
+	definition []byte
+	allowed    bool
+}
+
+// list returns a page of tools/list as the agent may see it. All but the tools
+// is kept, and the whole page is if no tool is changed or left out.
+func (g *Gate) list(page []byte) ([]byte, error) {
+	var array rawjson.Value
+	if err := rpc.Pick(rawjson.Of(page), field("tools", &array)); err != nil || array.Kind() != rawjson.Array {
+		return nil, cmp.Or(err, errors.New("the server's list of tools is not a list"))
+	}
+	r, _ := g.refresh()             // while the policy is broken, the last good one holds
+	agent, unknown := g.identify(r) // an unknown agent sees the tools, so that a call can tell it what is wrong
+	var tools []listedTool
+	for definition := range array.Elements() {
+		var name rawjson.Value
+		t := listedTool{definition: definition.Bytes()}
+		if rpc.Pick(definition, field("name", &name)) == nil && name.Exact() {
+			t.name = name.Text()
+			rules := r.tool(t.name)
+			t.allowed = rules.denial == nil && (unknown != nil || g.checkTool(agent, t.name, rules) == nil)
+		}
+		tools = append(tools, t)
+	}
+	if err := g.pin(r, tools); err != nil {
+		return nil, err
+	}
+
+	var shown [][]byte
+	same := true
+	for _, t := range tools {
+		definition, err := []byte(nil), error(nil)
+		if t.allowed || g.config.Monitor && t.name != "" {
+			if definition, err = g.screen(methodList, advertise(t.definition, r.tool(t.name))); err == nil {
+				shown = append(shown, definition)
+			}
+		}
+		same = same && err == nil && bytes.Equal(definition, t.definition)
+	}
+	if r.server.Rule == "" && len(tools) > 0 && !g.config.Monitor {
+		g.notef("the policy has no section for the server %q, so it has no tools; run `grit init`", g.name)
+	}
+	rest := rawjson.Splice(page, []rawjson.Edit{array.Replace([]byte("[]"))})
+	screened, err := g.screen("tools/list page", rest)
+	if err != nil || same && bytes.Equal(screened, rest) {
+		return page, err
+	}
+	return rawjson.Splice(screened, []rawjson.Edit{rawjson.Of(screened).Set("tools", fmt.Appendf(nil, "[%s]", bytes.Join(shown, []byte(","))))}), nil
+}
+
+// pin checks the definitions of the allowed tools, and under block, disallows those that have changed.
+func (g *Gate) pin(r *rules, tools []listedTool) error {
+	var pinned []*listedTool
+	var definitions [][]byte
+	for i, t := range tools {
+		if t.allowed && r.server.Pin != policy.Off {
+			// Definitions are kept on disk, so a vault value in one is masked first.
+			pinned, definitions = append(pinned, &tools[i]), append(definitions, g.hideSecrets(t.definition))
+		}
+	}
+	if pinned == nil {
+		return nil
+	}
+	verdicts, err := g.pins.Observe(g.name, definitions)
+	for i, v := range verdicts {
+		if !v.Accepted {
+			pinned[i].allowed = r.server.Pin == policy.Warn
+			g.event("pin", pinned[i].name+" has changed")
+			g.notef("the definition of %s has changed; run `grit trust` to see how", pinned[i].name)
+		}
+	}
+	return err
+}
+
+// advertise takes out of a definition the arguments that grit fills in, and the
+// schema of a result that grit may replace.
+func advertise(definition []byte, t *toolRules) []byte {
+	if v := rawjson.Of(definition); (t.Variable || t.before != nil || t.after != nil) && present(v.Get("outputSchema")) {
+		definition = v.Without("outputSchema").With
+	}
+	if len(t.Secrets) == 0 {
+		return definition
+	}
+	hidden := slices.Collect(maps.Keys(t.Secrets))
+	schema := rawjson.Of(definition).Get("inputSchema")
+	var edits []rawjson.Edit
+	if properties := schema.Get("properties"); properties.Kind() == rawjson.Object {
+		edits = append(edits, properties.Without(hidden...))
+	}
+	if required := schema.Get("required"); required.Kind() == rawjson.Array {
+		var names [][]byte
+		for name := range required.Elements() {
+			if !slices.ContainsFunc(hidden, name.Is) {
+				names = append(names, name.Bytes())
+			}
+		}
+		edits = append(edits, required.Replace(fmt.Appendf(nil, "[%s]", bytes.Join(names, []byte(",")))))
+	}
+	return rawjson.Splice(definition, edits)
+}

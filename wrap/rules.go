@@ -1,0 +1,113 @@
+package wrap
+
+import (
+	"sync"
+
+	"github.com/grit-mcp/grit/contain"
+	"github.com/grit-mcp/grit/internal/hook"
+	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/internal/scan"
+	"github.com/grit-mcp/grit/policy"
+)
+
+// rules is one version of the policy, as it applies to one server.
+type rules struct {
+	*policy.Policy
+	server  *policy.Server
+	project project.Project
+
+	// resource stands in for a tool entry when a resource is read.
+	resource *toolRules
+
+	mu    sync.Mutex
+	tools recent[string, *toolRules]
+}
+
+// toolRules is all that the policy says about one tool.
+type toolRules struct {
+	*policy.Tool
+	denial        *policy.Denial // if set, Tool is the cautious entry that monitoring goes on with
+	paths         func() *contain.Rules
+	before, after []hook.Hook
+	lane          lane
+}
+
+const defaultMaxResult = 8 << 20
+
+func newRules(proj project.Project, p *policy.Policy, server *policy.Server) *rules {
+	r := &rules{Policy: p, server: server, project: proj}
+	r.resource = r.compile(r.standIn(false))
+	return r
+}
+
+func (r *rules) standIn(mutates bool) *policy.Tool {
+	t := &policy.Tool{
+		Server: r.server.Name, Action: policy.Allow, Mutates: mutates, Snapshot: policy.CoverNone, MaxResult: defaultMaxResult,
+		Allow: []policy.Roots{r.server.Allow}, Roots: r.server.Allow.Paths, Deny: r.Deny, Scan: r.Scan,
+	}
+	if mutates {
+		t.Snapshot = policy.CoverTree
+		if r.project.Personal {
+			t.Snapshot = policy.CoverPaths
+		}
+	}
+	return t
+}
+
+func (r *rules) tool(name string) *toolRules {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if t, ok := r.tools.get(name); ok {
+		return t
+	}
+	entry, denial := r.server.Tool(name)
+	if denial != nil {
+		entry = r.standIn(true)
+	}
+	t := r.compile(entry)
+	t.denial = denial
+	for _, h := range r.Hooks {
+		switch {
+		case !policy.MatchTool(h.Tools, r.server.Name, name):
+		case h.After:
+			t.after = append(t.after, hook.From(h))
+		default:
+			t.before = append(t.before, hook.From(h))
+		}
+	}
+	switch {
+	case t.Snapshot != policy.CoverNone:
+		t.lane = laneSnapshot
+	case t.Mutates:
+		t.lane = laneSync
+	case t.before != nil || t.after != nil || t.Action == policy.Approve || t.Rate.Calls > 0 || t.Variable || t.Untrusted || t.AllowNetwork:
+		t.lane = laneOwn
+	}
+	r.tools.put(name, t)
+	return t
+}
+
+func (r *rules) compile(t *policy.Tool) *toolRules {
+	return &toolRules{Tool: t, paths: sync.OnceValue(func() *contain.Rules {
+		config := contain.Config{
+			Project: r.project.Root, Home: r.project.Home, Own: append([]string{r.project.Keys()}, r.Files...),
+			Deny: patterns(t.Deny), ReadOnly: patterns(r.ReadOnly), Unprotect: patterns(r.Unprotect),
+		}
+		for _, roots := range t.Allow {
+			config.Allow = append(config.Allow, contain.Roots(roots))
+		}
+		return contain.New(config)
+	})}
+}
+
+func patterns(from []policy.Pattern) []contain.Pattern {
+	to := make([]contain.Pattern, len(from))
+	for i, p := range from {
+		to[i] = contain.Pattern(p)
+	}
+	return to
+}
+
+func levels(s policy.Scan) scan.Levels {
+	return scan.Levels{Secrets: scan.Level(s.Secrets), PII: scan.Level(s.PII), Injection: scan.Level(s.Injection), Ignore: s.Ignore}
+}
