@@ -12,17 +12,17 @@ import (
 
 // catchUp moves past what other writers have added to the segment in use.
 // It is a short cut: attach deals with whatever it cannot.
-func (l *Ledger) catchUp(size int64) error {
+func (l *Ledger) catchUp(size int64) bool {
 	if size < l.out.size || size > l.out.size+1<<20 {
-		return errors.ErrUnsupported
+		return false
 	}
 	c := &chain{dir: l.audit(), segments: []segment{{l.out.number, 0, size}}, file: l.out.File, number: l.out.number}
 	t, orphans, err := l.follow(c, l.tip, l.out.size)
 	if ended, _ := endsLine(l.out.File, size); err != nil || !ended || len(t.torn) > 0 || orphans.To != 0 {
-		return errors.ErrUnsupported
+		return false
 	}
 	l.tip, l.out.size = t, size
-	return nil
+	return true
 }
 
 // follow advances t from an offset to the end of the chain. It also returns the

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/grit-mcp/grit/internal/durable"
 	"github.com/grit-mcp/grit/internal/hint"
 )
@@ -163,15 +161,22 @@ func (l *Ledger) atEnd(do func() error) error {
 			return err
 		}
 	}
-	// By name, so that this one call also sees a restart, a loss or a replacement.
-	var st unix.Stat_t
-	same := l.attached && unix.Stat(l.out.Name(), &st) == nil && st.Ino == l.out.inode && st.Size < l.full
-	if !same || st.Size != l.out.size && l.catchUp(st.Size) != nil {
+	if !l.inStep() {
 		if err := l.attach(); err != nil {
 			return err
 		}
 	}
 	return do()
+}
+
+// inStep reports whether l.tip is at the end, or could cheaply be brought there.
+func (l *Ledger) inStep() bool {
+	if !l.attached {
+		return false
+	}
+	// By name, so that this one call also sees a restart, a loss or a replacement.
+	inode, size, err := probe(l.out.Name())
+	return err == nil && inode == l.out.inode && size < l.full && (size == l.out.size || l.catchUp(size))
 }
 
 // write adds one line, and fills in h.

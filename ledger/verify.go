@@ -14,6 +14,9 @@ import (
 	"github.com/grit-mcp/grit/internal/hint"
 )
 
+// ErrBadKey means that one of a Trust's keys is malformed.
+var ErrBadKey = hint.With(errors.New("a key that was given is not a public audit key"), "`grit audit key` prints one")
+
 // A Range is the records from one id to another, both included.
 type Range struct {
 	From ID `json:"from"`
@@ -112,7 +115,7 @@ func checkSigners(signers, trusted []string) error {
 	for _, k := range trusted {
 		k = strings.TrimSpace(strings.TrimPrefix(k, "\uFEFF"))
 		if _, err := note.NewVerifier(k); err != nil {
-			return hint.With(errors.New("a key that was given is not a public audit key"), "`grit audit key` prints one")
+			return ErrBadKey
 		}
 		keys = append(keys, k)
 	}

@@ -1,8 +1,0 @@
-package ledger
-
-import "golang.org/x/sys/unix"
-
-const (
-	setLockWait = unix.F_OFD_SETLKW
-	getLock     = unix.F_OFD_GETLK
-)
