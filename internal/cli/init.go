@@ -35,7 +35,7 @@ func initServer(c *cli.Context) error {
 	if err != nil {
 		return misuse(err)
 	}
-	name, path := g.Launch.Name, nearby(g.Policy.Files[0])
+	name, path := g.Launch.Name, clients.Nearby(g.Policy.Files[0])
 	if own := g.Project.Path("policy.toml"); g.Policy.Files[0] != own {
 		return misuse(hint.With(fmt.Errorf("%s is guarded by %s, and init adds only to %s", name, path, own), "take --policy out of its entry, or edit that file by hand"))
 	}
@@ -151,5 +151,5 @@ func configuredServer(c *cli.Context, here project.Project, name string) (*clien
 	if s.Wrapper != nil {
 		return g, "It is wrapped already, so the policy applies from its next call.", err
 	}
-	return g, "Next, run `" + clients.Shell("grit", "install", "--config", nearby(f.Path)) + "`.", err
+	return g, "Next, run `" + clients.Shell("grit", "install", "--config", f.Name()) + "`.", err
 }

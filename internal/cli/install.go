@@ -48,7 +48,7 @@ func install(c *cli.Context) error {
 			program = "grit"
 		}
 		if s.Wrapper != nil {
-			if !programGone(s.Wrapper) {
+			if !s.Wrapper.Gone() {
 				return "already wrapped", nil
 			}
 			s.SetProgram(program)
@@ -59,7 +59,7 @@ func install(c *cli.Context) error {
 			return "", misuse(err)
 		}
 		if g.Server.Rule == "" {
-			return "", hint.With(errors.New("it has no policy or profile"), "run `%s`, then install again", initFor(f, s))
+			return "", hint.With(errors.New("it has no policy or profile"), "run `%s`, then install again", s.InitCommand())
 		}
 		s.Wrap(program, g.Launch.Name)
 		plain = plain || f.Root != ""
@@ -90,28 +90,6 @@ func ownPath() (string, error) {
 		return "", misuse(hint.With(fmt.Errorf("uninstall would not know %s for grit", self), "rename the program to grit"))
 	}
 	return self, nil
-}
-
-func programGone(w *clients.Wrapper) bool {
-	_, err := exec.LookPath(w.Program)
-	return err != nil && filepath.IsAbs(w.Program)
-}
-
-// initFor returns the command that declares the tools of s.
-func initFor(f *clients.File, s *clients.Server) string {
-	if s.Project != "" {
-		return clients.Shell("grit", "-C", s.Project, "init", "--config", f.Path, "--name", s.Key)
-	}
-	return clients.Shell("grit", "init", "--config", nearby(f.Path), "--name", s.Key)
-}
-
-// nearby names a path from the working directory, if it is below it.
-func nearby(path string) string {
-	dir, _ := os.Getwd()
-	if rel, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(rel) {
-		return rel
-	}
-	return path
 }
 
 func uninstall(c *cli.Context) error {
@@ -206,7 +184,7 @@ func editConfigs(c *cli.Context, verb string, edit editFunc) (project.Project, e
 			failed = exit(report(err))
 			continue
 		}
-		sayf("Changed %s. Restart %s for it to take effect.", nearby(f.Path), cmp.Or(f.Client, "the client"))
+		sayf("Changed %s. Restart %s for it to take effect.", f.Name(), cmp.Or(f.Client, "the client"))
 	}
 	return here, failed
 }
@@ -226,7 +204,7 @@ func configLocations(c *cli.Context, here project.Project) ([]clients.Location, 
 }
 
 func planEdits(f *clients.File, home string, edit editFunc) (failed error) {
-	sayf("%s", strings.TrimSuffix(nearby(f.Path)+" ("+f.Client+")", " ()"))
+	sayf("%s", strings.TrimSuffix(f.Name()+" ("+f.Client+")", " ()"))
 	if f.Servers == nil {
 		sayf("  no servers")
 	}
@@ -250,7 +228,7 @@ func planEdits(f *clients.File, home string, edit editFunc) (failed error) {
 	if !f.Changed() {
 		return failed
 	}
-	diff, err := f.Diff(nearby(f.Path))
+	diff, err := f.Diff()
 	if err != nil {
 		return exit(report(err))
 	}

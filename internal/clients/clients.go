@@ -24,6 +24,18 @@ type Location struct {
 	Dir string
 }
 
+// Name returns the file's path as it is shown to a person.
+func (l Location) Name() string { return Nearby(l.Path) }
+
+// Nearby names a path from the working directory, if it is below it.
+func Nearby(path string) string {
+	dir, _ := os.Getwd()
+	if rel, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(rel) {
+		return rel
+	}
+	return path
+}
+
 const (
 	desktop     = "Claude Desktop"
 	desktopFile = "claude_desktop_config.json"

@@ -129,7 +129,7 @@ func TestWrapThenUnwrapGivesTheSameBytes(t *testing.T) {
 		for _, s := range f.Servers {
 			s.Wrap("/opt/my tools/grit", name)
 		}
-		if diff, err := f.Diff("c"); err != nil || strings.Contains(diff, "secret") || !strings.Contains(diff, "--name") {
+		if diff, err := f.Diff(); err != nil || strings.Contains(diff, "secret") || !strings.Contains(diff, "--name") {
 			t.Fatalf("diff: %v\n%s", err, diff)
 		}
 		wrapped, err := f.edited()

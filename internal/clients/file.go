@@ -69,7 +69,7 @@ func parse(l Location, data []byte) (*File, error) {
 		f.root, err = parseJSON(doc)
 	}
 	if err != nil {
-		return nil, hint.With(fmt.Errorf("%s: %w", l.Path, err), "mend the file; grit has not changed it")
+		return nil, hint.With(fmt.Errorf("%s: %w", l.Name(), err), "mend the file; grit has not changed it")
 	}
 	for _, key := range []string{"mcpServers", "servers", "mcp_servers"} {
 		f.addServers(f.root.get(key), "")
@@ -126,7 +126,7 @@ func (f *File) edited() (*File, error) {
 // Diff returns the changed lines as a unified diff. It has no context, and of
 // the strings on those lines it shows only commands and their arguments, since
 // the others hold the user's tokens.
-func (f *File) Diff(label string) (string, error) {
+func (f *File) Diff() (string, error) {
 	after, err := f.edited()
 	if err != nil {
 		return "", err
@@ -136,7 +136,7 @@ func (f *File) Diff(label string) (string, error) {
 	if err := errors.Join(errOld, errNow); err != nil {
 		return "", err
 	}
-	return udiff.ToUnified(label, label, old, udiff.Lines(old, now), 0)
+	return udiff.ToUnified(f.Name(), f.Name(), old, udiff.Lines(old, now), 0)
 }
 
 func (f *File) masked() (string, error) {

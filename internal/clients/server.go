@@ -38,6 +38,9 @@ type Wrapper struct {
 	Name, Dir, Policy string
 }
 
+// Gone reports whether the entry starts grit from a place where it no longer is.
+func (w *Wrapper) Gone() bool { return filepath.IsAbs(w.Program) && !isFile(w.Program) }
+
 func newServer(f *File, entry *node, project string) *Server {
 	s := &Server{Key: entry.key, Project: project, file: f, entry: entry, command: entry.get("command"), args: entry.get("args")}
 	if s.command == nil && cmp.Or(entry.get("url"), entry.get("httpUrl"), entry.get("serverUrl")) != nil {
@@ -175,4 +178,12 @@ func (s *Server) String() string {
 		return s.Key + " (in " + s.Project + ")"
 	}
 	return s.Key
+}
+
+// InitCommand returns the command that declares the server's tools.
+func (s *Server) InitCommand() string {
+	if s.Project != "" {
+		return Shell("grit", "-C", s.Project, "init", "--config", s.file.Path, "--name", s.Key)
+	}
+	return Shell("grit", "init", "--config", s.file.Name(), "--name", s.Key)
 }
