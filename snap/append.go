@@ -147,7 +147,7 @@ func (o *objects) sync() error {
 	if o.failed = o.openLast(); o.failed != nil {
 		return o.failed
 	}
-	if o.failed = o.attempt("sync", o.out.Sync); o.failed != nil {
+	if o.failed = o.attempt("sync", func() error { return o.fsync(o.out) }); o.failed != nil {
 		// The kernel now counts these pages as clean, and a later sync would
 		// pass over them. Writing them again gives that sync something to do.
 		_, _ = io.Copy(io.NewOffsetWriter(o.out, o.synced), io.NewSectionReader(o.last.file, o.synced, o.last.end-o.synced))

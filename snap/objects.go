@@ -24,6 +24,7 @@ type objects struct {
 	dir        string
 	compressor func() (*zstd.Encoder, error)
 	expander   func() (*zstd.Decoder, error)
+	fsync      func(*os.File) error
 	fault      func(op string) error // set by tests
 
 	mu        sync.Mutex
@@ -47,7 +48,8 @@ func workers() int { return min(runtime.GOMAXPROCS(0), 8) }
 
 func newObjects(dir string) *objects {
 	return &objects{
-		dir: dir,
+		dir:   dir,
+		fsync: (*os.File).Sync,
 		compressor: sync.OnceValues(func() (*zstd.Encoder, error) {
 			return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
 				zstd.WithWindowSize(chunkSize), zstd.WithEncoderConcurrency(workers()), zstd.WithLowerEncoderMem(true))

@@ -45,7 +45,7 @@ func (s *Store) Prune(ctx context.Context, limits Limits) (p Pruned, err error) 
 // crowded reports whether the store is near its cap, and a prune could do something about it.
 func (s *Store) crowded(l Limits) bool {
 	size := s.objects.size()
-	if size <= l.MaxStore/10*9 {
+	if size <= l.MaxStore/10*9 || s.objects.last == nil {
 		return false
 	}
 	floor := s.objects.horizon().floor
@@ -144,7 +144,7 @@ func (s *Store) chooseHorizon(ctx context.Context, live *liveSet, ids []uint64, 
 		if target < 0 && headroom {
 			target = live.size + max(0, l.MaxStore/10*9-live.size)/10*6
 		} else if target < 0 {
-			target = l.MaxStore - 4096 // for the pack's and the index's own bytes
+			target = max(0, l.MaxStore-4096) // for the pack's and the index's own bytes
 		}
 	}
 	h.spared = slices.DeleteFunc(h.spared, func(id uint64) bool { return id >= h.first })

@@ -24,6 +24,7 @@ type Scope struct {
 
 	// Exclude adds globs to .git, node_modules, .venv, __pycache__ and folders
 	// with a CACHEDIR.TAG. "!glob" takes one back, and the last match wins.
+	// A glob starts at the project, at "/", or with "~/" at the home folder.
 	Exclude []string
 	Limits
 }
@@ -123,12 +124,22 @@ type rules struct {
 }
 
 func (s *Store) rules(globs []string) (rules, error) {
+	r := rules{store: s}
 	for _, glob := range globs {
-		if !doublestar.ValidatePattern(strings.TrimPrefix(glob, "!")) {
+		pattern := strings.TrimPrefix(glob, "!")
+		if !doublestar.ValidatePattern(pattern) {
 			return rules{}, hint.With(fmt.Errorf("%q is not a valid glob", glob), "mend exclude under [snapshot] in the policy")
 		}
+		if strings.HasPrefix(pattern, "~/") {
+			home, err := os.UserHomeDir()
+			if err != nil {
+				return rules{}, fmt.Errorf("cannot exclude %s: %w", glob, err)
+			}
+			glob = strings.Replace(glob, "~", resolve(home), 1)
+		}
+		r.globs = append(r.globs, glob)
 	}
-	return rules{s, globs}, nil
+	return r, nil
 }
 
 // judge says whether path is excluded, and whether a glob decided that, which overrides a CACHEDIR.TAG.

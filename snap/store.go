@@ -121,9 +121,9 @@ func newFlock(path string) *flock.Flock {
 }
 
 // lockFile opens the file afresh each time, in case the store has been deleted.
-func (l lock) lockFile(ctx context.Context) (unlock func(), err error) {
+func (l lock) lockFile(ctx context.Context) (func(), error) {
 	f := newFlock(l.path)
-	unlock = func() { _ = f.Unlock() } // closing the file unlocks it whatever happens
+	unlock := func() { _ = f.Unlock() } // closing the file unlocks it whatever happens
 	if ok, err := f.TryLock(); ok || err != nil {
 		return unlock, err
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -50,11 +49,11 @@ func (w *Window) begin(ctx context.Context, scope Scope) error {
 	if err != nil {
 		return err
 	}
-	c, err := s.surveyWithin(ctx, Scope{scope.Roots, scope.Files, scope.Named, slices.Clone(scope.Exclude), limits}, !s.noWatcher)
+	c, err := s.surveyWithin(ctx, scope, !s.noWatcher)
 	if err != nil {
 		return err
 	}
-	r := &record{shared: others > 0, budget: limits.budget(), exclude: scope.Exclude, named: s.withTargets(scope.Named), files: s.withTargets(scope.Files)}
+	r := &record{shared: others > 0, budget: limits.budget(), exclude: c.rules.globs, named: s.withTargets(scope.Named), files: s.withTargets(scope.Files)}
 	if r.before, err = c.commit(limits.MaxBytes); err != nil {
 		return err
 	}
