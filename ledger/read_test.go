@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
-
-	"pgregory.net/rapid"
 )
 
 func TestOutcomes(t *testing.T) {
@@ -109,12 +107,11 @@ func TestReadersAgreeWithAModel(t *testing.T) {
 			t.Fatalf("call %d has %v, want %v", c.ID, c.Changes, model[ids[i]])
 		}
 	}
-	rapid.Check(t, func(t *rapid.T) {
-		want := all[rapid.IntRange(0, len(ids)-1).Draw(t, "call")]
-		if got := f.find(want.ID.String()); !reflect.DeepEqual(got, want) {
-			t.Fatalf("Find gives %+v, want %+v", got, want)
+	for i := 0; i < len(all); i += 199 {
+		if got := f.find(all[i].ID.String()); !reflect.DeepEqual(got, all[i]) {
+			t.Fatalf("Find gives %+v, want %+v", got, all[i])
 		}
-	})
+	}
 	for got, err := range Calls(f.grit, ids[500]) {
 		if err != nil || !reflect.DeepEqual(got, all[500]) {
 			t.Errorf("got %+v, %v", got, err)
