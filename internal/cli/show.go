@@ -1,5 +1,197 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
 
-func showCommand() *cli.Command { return &cli.Command{Name: "show"} }
+	"github.com/urfave/cli/v2"
+
+	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/internal/scan"
+	"github.com/grit-mcp/grit/internal/undo"
+	"github.com/grit-mcp/grit/ledger"
+	"github.com/grit-mcp/grit/snap"
+	"github.com/grit-mcp/grit/vault"
+)
+
+func showCommand() *cli.Command {
+	return &cli.Command{
+		Name: "show", Usage: "show one call, with its diff", ArgsUsage: "ID",
+		Flags: []cli.Flag{jsonFlag()}, Action: showCall,
+	}
+}
+
+// A shownCall is the JSON of `show`: a line of the log, and the rest.
+type shownCall struct {
+	logEntry
+	Decision     ledger.Decision `json:"decision"`
+	Rule         string          `json:"rule"`
+	Class        string          `json:"class"`
+	Mutates      bool            `json:"mutates"`
+	AllowNetwork bool            `json:"allow_network"`
+	Policy       string          `json:"policy"`
+	Arguments    ledger.Excerpt  `json:"arguments"`
+	Result       ledger.Excerpt  `json:"result"`
+	Shared       bool            `json:"shared"`
+	RolledBack   bool            `json:"rolled_back"`
+	NotCovered   []string        `json:"not_covered"`
+	Undoes       ledger.ID       `json:"undoes,string,omitzero"`
+	Diff         string          `json:"diff"`
+}
+
+func showCall(c *cli.Context) error {
+	if err := wantArgs(c, 1, 1); err != nil {
+		return err
+	}
+	p, err := existingProject()
+	if err != nil {
+		return err
+	}
+	call, err := ledger.Find(p.Path(), c.Args().First())
+	if err != nil {
+		return err
+	}
+	store := amendingStore(p)
+	defer store.Close()
+
+	// What the ledger holds can be shown whatever becomes of the diff.
+	mask, maskErr := secretMask(p)
+	changes, diffErr := measuredChanges(c.Context, store, call)
+	if len(changes) > 0 && maskErr != nil {
+		changes, diffErr = nil, maskErr
+	}
+	maskCall(call, mask)
+	asJSON := c.Bool("json")
+	if !asJSON {
+		printCall(call)
+	}
+	var diff strings.Builder
+	for _, change := range changes {
+		d, err := diffOf(store, change, mask)
+		if err != nil {
+			diffErr = err
+		} else if asJSON {
+			diff.WriteString(d.String())
+		} else {
+			d.print()
+		}
+	}
+	if asJSON {
+		if err := printJSON(shownCall{newLogEntry(call), call.Decision, call.Rule, call.Class, call.Mutates, call.AllowNetwork, call.Policy,
+			call.Arguments, call.Result, call.Shared, call.RolledBack, call.NotCovered, call.Undoes, diff.String()}); err != nil {
+			return err
+		}
+	}
+	if errors.Is(diffErr, snap.ErrPruned) {
+		notef("no diff: %v", diffErr)
+	} else if diffErr != nil {
+		return fmt.Errorf("cannot show the diff: %w", diffErr)
+	}
+	return nil
+}
+
+// amendingStore records what the store finds out about killed calls, which it tells only once.
+func amendingStore(p project.Project) *snap.Store {
+	return snap.Open(p.Root, snap.Options{
+		Private: []string{p.Keys()},
+		Amended: func(window string, found snap.Result) {
+			l, err := ledger.Open(p.Path(), p.Keys())
+			if err == nil {
+				_, err = l.Append(&ledger.Record{Kind: ledger.KindChanges, Window: window, Changes: undo.Changes(found.Changes)})
+				err = errors.Join(err, l.Close())
+			}
+			if err != nil {
+				notef("%v", err)
+			}
+		},
+	})
+}
+
+// secretMask returns a function that masks the vault's values, and any secret
+// that the scanner knows. On an error it lacks some of the former.
+func secretMask(p project.Project) (func(string) string, error) {
+	scanner := scan.New(func() string { return "shown" })
+	mask := func(s string) string {
+		return string(scanner.Text([]byte(s), scan.Levels{Secrets: scan.Redact}).Forward)
+	}
+	v, err := vault.Open(p.Path(), p.Keys(), os.Getenv(vault.KeyVariable))
+	if err != nil {
+		return mask, err
+	}
+	names, err := v.Names()
+	for _, name := range names {
+		if value, getErr := v.Get(name); getErr != nil {
+			err = hint.With(fmt.Errorf("it could hold a secret that grit cannot mask: %w", getErr), "%s", hint.Of(getErr))
+		} else {
+			scanner.HandOut(value)
+		}
+	}
+	return mask, err
+}
+
+// maskCall covers the values that entered the vault, or were never handed out, after the call was recorded.
+func maskCall(c *ledger.Call, mask func(string) string) {
+	c.Reason, c.Arguments.Text, c.Result.Text = mask(c.Reason), mask(c.Arguments.Text), mask(c.Result.Text)
+	for i := range c.Changes {
+		c.Changes[i].Path = mask(c.Changes[i].Path)
+	}
+}
+
+// measuredChanges also fills in the changes of a call that has had no result.
+func measuredChanges(ctx context.Context, store *snap.Store, c *ledger.Call) ([]snap.Change, error) {
+	unfinished := c.Outcome == ledger.Running || c.Outcome == ledger.Interrupted
+	if c.Window == "" || len(c.Changes) == 0 && !unfinished {
+		return nil, nil
+	}
+	result, err := store.Changes(ctx, c.Window)
+	if err == nil && unfinished {
+		c.Changes, c.Shared = undo.Changes(result.Changes), result.Shared
+	}
+	return result.Changes, err
+}
+
+func printCall(c *ledger.Call) {
+	fmt.Printf("%-10s %d\n%-10s %s\n", "id", c.ID, "outcome", paintOutcome(c.Outcome, 0))
+	field := func(name, value string) {
+		if value != "" {
+			sayf("%-10s %s", name, value)
+		}
+	}
+	excerpt := func(name string, e ledger.Excerpt) {
+		if strings.HasSuffix(e.Text, "…") {
+			e.Text += fmt.Sprintf(" (%d bytes in all, SHA-256 %s)", e.Size, e.SHA256)
+		}
+		field(name, e.Text)
+	}
+	field("call", callTitle(c))
+	field("agent", c.Agent)
+	field("time", c.Time.Local().Format(time.DateTime+" -0700"))
+	if c.Duration > 0 {
+		field("duration", c.Duration.String())
+	}
+	field("reason", stepAndReason(c))
+	field("rule", c.Rule)
+	field("class", c.Class)
+	excerpt("arguments", c.Arguments)
+	excerpt("result", c.Result)
+	for _, f := range c.Findings {
+		field("finding", f.Kind+" "+f.Rule)
+	}
+	for _, change := range c.Changes {
+		field("change", changeLabel(change))
+	}
+	for _, path := range c.NotCovered {
+		field("uncovered", path)
+	}
+	if c.Shared {
+		field("note", "people or other calls may have made some of these changes")
+	}
+	if c.RolledBack {
+		field("note", "grit rolled this call back when it refused the result")
+	}
+}
