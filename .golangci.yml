@@ -33,6 +33,9 @@ linters:
     rules:
       - path: _test\.go$
         linters: [errcheck, forbidigo]
+      # grit serves every revision of the protocol, so it uses what the newest deprecates.
+      - text: "SA1019: .*as of protocol version"
+        linters: [staticcheck]
       - path-except: ^(policy|contain|snap|vault|ledger)/
         linters: [forbidigo]
 
@@ -45,6 +48,9 @@ linters:
       forbid:
         - pattern: ^(fmt\.Print.*|log\.(Print|Fatal).*|print|println)$
           msg: the five packages never print
+    staticcheck:
+      # The linter's own default, less the rewrites that are a matter of taste.
+      checks: [all, "-QF*", -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022]
     nolintlint:
       require-explanation: true
       require-specific: true
