@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/scan"
 )
 
 const (
@@ -125,7 +126,7 @@ func (f *File) edited() (*File, error) {
 
 // Diff returns the changed lines as a unified diff. It has no context, and of
 // the strings on those lines it shows only commands and their arguments, since
-// the others hold the user's tokens.
+// the others hold the user's tokens. So may an argument, which is scanned.
 func (f *File) Diff() (string, error) {
 	after, err := f.edited()
 	if err != nil {
@@ -136,7 +137,12 @@ func (f *File) Diff() (string, error) {
 	if err := errors.Join(errOld, errNow); err != nil {
 		return "", err
 	}
-	return udiff.ToUnified(f.Name(), f.Name(), old, udiff.Lines(old, now), 0)
+	diff, err := udiff.ToUnified(f.Name(), f.Name(), old, udiff.Lines(old, now), 0)
+	diff = string(scan.New(func() string { return "" }).Text([]byte(diff), scan.Defaults()).Forward)
+	if strings.Contains(diff, `"..."`) || strings.Contains(diff, "[grit:redacted") {
+		diff += "Values that are hidden here stay as they are in the file.\n"
+	}
+	return diff, err
 }
 
 func (f *File) masked() (string, error) {

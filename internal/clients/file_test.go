@@ -113,3 +113,12 @@ func TestSaveKeepsLinkAndMode(t *testing.T) {
 		t.Errorf("text %s, folder %v", data, left)
 	}
 }
+
+func TestDiffHidesATokenInAnArgument(t *testing.T) {
+	token := "ghp_" + strings.Repeat("a1B2c3", 2) + "Zq8Xw7Vy6Ut5Sr4Po9Nm0LkJ"
+	f := mustParse(t, "c.json", `{"servers":{"s":{"command":"x","args":["--key","`+token+`"]}}}`)
+	f.Servers[0].Wrap("grit", "s")
+	if diff, err := f.Diff(); err != nil || strings.Contains(diff, token) || !strings.Contains(diff, `"--key"`) || !strings.Contains(diff, "stay as they are") {
+		t.Errorf("%v\n%s", err, diff)
+	}
+}
