@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/grit-mcp/grit/contain"
 	"github.com/grit-mcp/grit/internal/clients"
 	"github.com/grit-mcp/grit/internal/draft"
 	"github.com/grit-mcp/grit/internal/hint"
@@ -48,17 +50,21 @@ func initServer(c *cli.Context) error {
 	if err != nil {
 		return misuse(err)
 	}
-	section := draft.New(g.Policy, g.Server, tools)
+	section := draft.New(g.Policy, g.Launch, tools)
 	section.Remote = c.Bool("remote")
 	if section.Extends && section.Len() == 0 {
 		sayf("%s already covers every tool of %s.", path, name)
 		return nil
 	}
-	if err := agree(c, section, path); err != nil {
+	confine, question := !section.Remote && !section.Extends, "Add this to "+path
+	if confine {
+		question += ", with the sandbox on if the server starts in it"
+	}
+	if err := agree(c, section, question+"?"); err != nil {
 		return err
 	}
-	if !section.Remote && !section.Extends {
-		trySandbox(c, section, g)
+	if confine {
+		trySandbox(c, section, g.Project)
 	}
 	if err := section.Save(g.Project); err != nil {
 		return misuse(err)
@@ -69,7 +75,7 @@ func initServer(c *cli.Context) error {
 }
 
 // agree puts the server's claims, and then the section, to the person.
-func agree(c *cli.Context, section *draft.Section, path string) (err error) {
+func agree(c *cli.Context, section *draft.Section, question string) (err error) {
 	if names := section.ReadOnly(); names != nil {
 		sayf("The server says that these tools only read: %s.", strings.Join(names, ", "))
 		if section.TrustHints, err = confirm(c, "Take its word? If one of them writes, that cannot be undone."); err != nil {
@@ -79,19 +85,22 @@ func agree(c *cli.Context, section *draft.Section, path string) (err error) {
 	for line := range strings.SplitSeq(section.String(), "\n") {
 		sayf("%s", line)
 	}
-	if yes, err := confirm(c, "Add this to "+path+"?"); err != nil || !yes {
+	if yes, err := confirm(c, question); err != nil || !yes {
 		return cmp.Or(err, errDeclined())
 	}
 	return nil
 }
 
-func trySandbox(c *cli.Context, section *draft.Section, g *clients.Guard) {
-	if doubt := section.SandboxDoubt(); doubt != "" {
+func trySandbox(c *cli.Context, section *draft.Section, p project.Project) {
+	// A trial that nothing confines would prove nothing for the next host.
+	if host := contain.Probe(); !slices.Contains(host.Enforced, "files") {
+		sayf("The sandbox stays off, since this host cannot enforce %s.", strings.Join(host.Missing, "; "))
+	} else if doubt := section.SandboxDoubt(); doubt != "" {
 		sayf("The sandbox stays off: %s.", doubt)
-	} else if err := section.TrySandbox(c.Context, g.Project, g.Launch); err != nil {
+	} else if err := section.TrySandbox(c.Context, p); err != nil {
 		sayf("The sandbox stays off, since the server fails in it: %v", err)
 	} else {
-		sayf(`The server starts in the sandbox, so it gets sandbox = "auto".`)
+		sayf(`The server starts in the sandbox, so it gets sandbox = "auto". No tool was tried: one that needs the network must have allow_network = true.`)
 	}
 }
 
@@ -125,7 +134,6 @@ func serverToDeclare(c *cli.Context) (g *clients.Guard, next string, err error) 
 	if g.Policy, err = policy.Load(policy.Options{Root: here.Root, Home: here.Home, Personal: here.Personal}); err != nil {
 		return nil, "", err
 	}
-	g.Server = g.Policy.Server(g.Launch)
 	run := clients.Shell(append([]string{"grit", "run", "--name", name, "--"}, command...)...)
 	return g, "Next, run `grit install`, or have the client start: " + run, nil
 }

@@ -40,11 +40,11 @@ func List(ctx context.Context, p project.Project, rules *policy.Policy, l policy
 
 // TrySandbox turns the sandbox on if the server starts in it, and lists the same
 // tools there. If not, it says why.
-func (s *Section) TrySandbox(ctx context.Context, p project.Project, l policy.Launch) error {
+func (s *Section) TrySandbox(ctx context.Context, p project.Project) error {
 	trial := *s
 	trial.Sandbox = true
 	// A server may describe its tools to this client in other words than to the real one.
-	tools, err := listGuarded(ctx, p, l, trial.render("pin = \"off\"\n"), nextStart)
+	tools, err := listGuarded(ctx, p, s.launch, trial.render("pin = \"off\"\n"), nextStart)
 	if err != nil {
 		return err
 	}

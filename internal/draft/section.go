@@ -22,13 +22,15 @@ type Section struct {
 	Sandbox    bool
 	Extends    bool // the server has a section, and only entries are added
 
+	launch policy.Launch
 	server *policy.Server
 	tools  []*mcp.Tool
 }
 
 // New drafts entries for the tools that p does not yet speak of.
-func New(p *policy.Policy, server *policy.Server, tools []*mcp.Tool) *Section {
-	s := &Section{server: server, Extends: slices.Contains(p.Servers(), server.Name)}
+func New(p *policy.Policy, l policy.Launch, tools []*mcp.Tool) *Section {
+	server := p.Server(l)
+	s := &Section{launch: l, server: server, Extends: slices.Contains(p.Servers(), server.Name)}
 	for _, tool := range tools {
 		declared := slices.ContainsFunc(server.Tools, func(t *policy.Tool) bool { return t.Matches(tool.Name) })
 		if tool.Name != "" && !(s.Extends && declared) {
@@ -74,6 +76,9 @@ func (s *Section) SandboxDoubt() string {
 	if i := slices.IndexFunc(s.tools, s.seemsNetworked); i >= 0 {
 		return fmt.Sprintf("%s seems to need the network; set allow_network first", s.tools[i].Name)
 	}
+	if s.server.Profile == "" && slices.ContainsFunc(s.launch.Command, func(word string) bool { return strings.Contains(word, "://") }) {
+		return "its command has an address in it, so it seems to need the network; set allow_network first"
+	}
 	if s.server.Profile == "memory" && len(s.server.Files) == 0 {
 		return "the server could not write its own file; set MEMORY_FILE_PATH to an absolute path first"
 	}
@@ -95,7 +100,7 @@ func (s *Section) render(extra string) string {
 			b.WriteString("# Its changes are remote, so there is no undo. If results carry other people's\n# words, add untrusted = true: writes are then denied after one is read.\n")
 			b.WriteString("defaults = { snapshot = \"none\", allow_network = true }\n")
 		case s.Sandbox:
-			b.WriteString("# If it needs more files, list them in sandbox_read or sandbox_write.\nsandbox = \"auto\"\n")
+			b.WriteString("# It has no network unless a tool has allow_network = true, and no files beyond\n# the allowed roots, sandbox_read and sandbox_write.\nsandbox = \"auto\"\n")
 		}
 	}
 	for _, tool := range s.tools {

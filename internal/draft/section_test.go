@@ -63,7 +63,7 @@ func TestServersWordsStayText(t *testing.T) {
 			schema := map[string]any{"properties": map[string]any{words.Draw(t, "argument") + "_path": map[string]any{"type": "string"}}}
 			tools = append(tools, &mcp.Tool{Name: name, Description: words.Draw(t, "description"), InputSchema: schema})
 		}
-		section := New(load(), load().Server(launch), tools)
+		section := New(load(), launch, tools)
 		if err := section.Save(p); err != nil {
 			t.Fatalf("%v\n%s", err, section)
 		}
