@@ -72,8 +72,8 @@ func (f folders) highestSeq() (highest ID) {
 		if err != nil {
 			continue
 		}
-		for e := range c.records(0) {
-			if e.seq < maxSeq/2 { // a forged seq must not use up the rest
+		for e, err := range c.records(0) {
+			if err == nil && e.seq < maxSeq/2 { // a forged seq must not use up the rest
 				highest = max(highest, e.seq)
 			}
 		}

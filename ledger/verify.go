@@ -156,17 +156,16 @@ func (v *verifier) walk(c *chain) error {
 		}
 		torn := len(v.tip.torn)
 		h, err := v.tip.step(l.text)
-		switch err.(type) {
-		case nil:
-		case linkError:
+		switch {
+		case err == nil:
+		case errors.Is(err, linkError{h.seq}):
 			if v.tip.seq == 0 || torn > 0 || !v.vouchedFor(c, l, h.seq) {
 				return at.fault(fmt.Errorf("record %d was changed", h.seq))
 			}
 			return good.fault(fmt.Errorf("record %d was changed: record %d has another hash for it", v.tip.seq, h.seq))
+		case err == errNewer:
+			return fmt.Errorf("%w (record %d, %s:%d)", err, v.tip.seq+1, segmentName(at.segment), at.line)
 		default:
-			if err == errNewer {
-				return fmt.Errorf("%w (record %d, %s:%d)", err, v.tip.seq+1, segmentName(at.segment), at.line)
-			}
 			return next.fault(err)
 		}
 		if h.seq != 0 {
