@@ -92,7 +92,9 @@ func (o *objects) setLast(p *pack) {
 // refresh catches up with what other processes did while the lock was free.
 func (o *objects) refresh() error {
 	entries, err := os.ReadDir(o.dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	} else if err != nil {
 		return err
 	}
 	var numbers []uint32

@@ -1,5 +1,202 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
 
-func rollbackCommand() *cli.Command { return &cli.Command{Name: "rollback"} }
+	"github.com/urfave/cli/v2"
+
+	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/internal/undo"
+	"github.com/grit-mcp/grit/ledger"
+	"github.com/grit-mcp/grit/snap"
+)
+
+func rollbackCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "rollback",
+		Usage:     "undo a call; the id \"last\" is the newest that changed a file",
+		ArgsUsage: "ID [PATH…]",
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "and-later", Usage: "put the project back as it was before the call"},
+			&cli.BoolFlag{Name: "dry-run", Usage: "say what would change, and touch nothing"},
+			&cli.BoolFlag{Name: "force", Usage: "also replace later changes, which are stored first"},
+			jsonFlag(),
+		},
+		Action: rollback,
+	}
+}
+
+// rollback reads no policy: a snapshot carries its own scope, so a broken policy cannot stop an undo.
+func rollback(c *cli.Context) error {
+	if err := wantArgs(c, 1, math.MaxInt); err != nil {
+		return err
+	}
+	p, err := existingProject()
+	if err != nil {
+		return err
+	}
+	how := snap.Rollback{AndLater: c.Bool("and-later"), DryRun: c.Bool("dry-run"), Force: c.Bool("force")}
+	for _, path := range c.Args().Tail() {
+		if path == "" {
+			return usagef(c, "a path is empty") // an unset variable must not mean the whole folder
+		}
+		if path, err = filepath.Abs(path); err != nil {
+			return err
+		}
+		how.Paths = append(how.Paths, path)
+	}
+	target, err := rollbackTarget(p, c.Args().First(), how.AndLater)
+	if err != nil {
+		return err
+	}
+
+	store, finish := snapshotStore(p)
+	done := rolledBack{project: p, target: target, how: how}
+	if how.DryRun {
+		done.report, err = store.Rollback(c.Context, target.Window, how)
+	} else {
+		var l *ledger.Ledger
+		if l, err = ledger.Open(p.Path(), p.Keys()); err == nil {
+			done.report, done.id, err = undo.Recorded(l, ledger.Record{Undoes: target.ID}, func(starting func(string) error) (snap.Report, error) {
+				how.Starting = starting
+				return store.Rollback(c.Context, target.Window, how)
+			})
+			err = errors.Join(err, l.Close())
+		}
+	}
+	finish()
+
+	switch {
+	case err != nil && !errors.Is(err, snap.ErrConflict) && done.report.Changes == nil:
+	case c.Bool("json"):
+		err = errors.Join(err, done.printJSON())
+	default:
+		done.print()
+	}
+	return err
+}
+
+// rollbackTarget returns the call or rollback whose window is to be undone.
+func rollbackTarget(p project.Project, id string, andLater bool) (*ledger.Call, error) {
+	call, err := ledger.Find(p.Path(), id)
+	// Typing the same command again finishes a rollback that was killed.
+	if err == nil && id == "last" && call.Kind == ledger.KindRollback && call.Outcome == ledger.Interrupted {
+		call, err = ledger.Find(p.Path(), call.Undoes.String())
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case call.Outcome == ledger.Running:
+		return nil, hint.With(fmt.Errorf("call %d is still running", call.ID), "wait for it, or cancel it in the client; `grit pause` stops further calls")
+	case call.Window != "":
+		return call, nil
+	case andLater:
+		for later, err := range ledger.Calls(p.Path(), call.ID) {
+			if err != nil || later.Window != "" {
+				return later, err
+			}
+		}
+	}
+	why := "its tool does not mutate"
+	if slices.Contains([]ledger.Outcome{ledger.Denied, ledger.Held, ledger.Simulated}, call.Outcome) {
+		why = "it never ran"
+	} else if call.Mutates {
+		why = `its tool has snapshot = "none"`
+	}
+	return nil, hint.With(fmt.Errorf("call %d has no snapshot: %s", call.ID, why), "`grit log` shows what each call changed")
+}
+
+type rolledBack struct {
+	project project.Project
+	target  *ledger.Call
+	how     snap.Rollback
+	report  snap.Report
+	id      ledger.ID // 0 if it did not start
+}
+
+// uncovered adds git's state, which can change out of sight of the snapshot, and which people expect an undo to include.
+func (r rolledBack) uncovered() []snap.Note {
+	notes := slices.Clone(r.report.Uncovered)
+	if _, err := os.Lstat(filepath.Join(r.project.Root, ".git")); err == nil {
+		notes = slices.DeleteFunc(notes, func(n snap.Note) bool { return n.Path == ".git" })
+		if !slices.ContainsFunc(r.report.Changes, func(c snap.Change) bool { return filepath.Dir(c.Path) == ".git" }) {
+			notes = append(notes, snap.Note{Path: ".git", Reason: "git's own state: commits, branches and the index stay"})
+		}
+	}
+	return notes
+}
+
+func (r rolledBack) print() {
+	restore, remove, overrode := "restored", "removed", "overrode"
+	if r.how.DryRun {
+		restore, remove, overrode = "would restore", "would remove", "would override"
+	}
+	if len(r.report.Conflicts) > 0 && !r.how.Force {
+		for _, n := range r.report.Conflicts {
+			notef("conflict: %s (%s)", n.Path, n.Reason)
+		}
+		return
+	}
+	for _, n := range r.report.Conflicts {
+		sayf("%s %s (%s)", overrode, n.Path, n.Reason)
+	}
+	for _, c := range r.report.Changes {
+		if c.Kind == snap.Deleted {
+			sayf("%s %s", remove, c.Path)
+		} else {
+			sayf("%s %s", restore, c.Path)
+		}
+	}
+	for _, c := range r.report.Remaining {
+		if c.Kind == snap.Created && c.After.Mode.IsDir() && r.how.Paths == nil {
+			sayf("kept %s (it holds other files)", c.Path)
+		}
+	}
+	for _, n := range r.uncovered() {
+		sayf("not covered: %s (%s)", n.Path, n.Reason)
+	}
+	switch {
+	case len(r.report.Changes) == 0:
+		sayf("nothing to undo: the files are as they were before %d", r.target.ID)
+		return
+	case r.id != 0:
+		sayf("rolled back %d (%s); `grit rollback %d` undoes this", r.target.ID, callTitle(r.target), r.id)
+	}
+	if r.report.Shared {
+		notef("others could write while call %d ran, so some of these changes may have been theirs", r.target.ID)
+	}
+}
+
+func (r rolledBack) printJSON() error {
+	type note struct {
+		Path   string `json:"path"`
+		Reason string `json:"reason"`
+	}
+	notes := func(list []snap.Note) (out []note) {
+		for _, n := range list {
+			out = append(out, note(n))
+		}
+		return out
+	}
+	var id string
+	if r.id != 0 {
+		id = r.id.String()
+	}
+	return printJSON(struct {
+		ID         string          `json:"id"`
+		Undoes     string          `json:"undoes"`
+		DryRun     bool            `json:"dry_run"`
+		Shared     bool            `json:"shared"`
+		Changes    []ledger.Change `json:"changes"`
+		Conflicts  []note          `json:"conflicts"`
+		Remaining  []ledger.Change `json:"remaining"`
+		NotCovered []note          `json:"not_covered"`
+	}{id, r.target.ID.String(), r.how.DryRun, r.report.Shared, undo.Changes(r.report.Changes),
+		notes(r.report.Conflicts), undo.Changes(r.report.Remaining), notes(r.uncovered())})
+}

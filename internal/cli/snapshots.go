@@ -1,5 +1,149 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
 
-func snapshotsCommand() *cli.Command { return &cli.Command{Name: "snapshots"} }
+	"github.com/urfave/cli/v2"
+
+	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/internal/undo"
+	"github.com/grit-mcp/grit/ledger"
+	"github.com/grit-mcp/grit/policy"
+	"github.com/grit-mcp/grit/snap"
+)
+
+func snapshotsCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "snapshots",
+		Usage: "check or trim the snapshot store",
+		Subcommands: []*cli.Command{
+			{Name: "verify", Usage: "check every stored object, and that each snapshot is whole", Flags: []cli.Flag{jsonFlag()}, Action: verifySnapshots},
+			{Name: "prune", Usage: "remove snapshots past the policy's keep and max_store", Action: pruneSnapshots,
+				Flags: []cli.Flag{&cli.StringFlag{Name: "policy", Usage: "take the limits from `FILE`"}, jsonFlag()}},
+		},
+	}
+}
+
+// snapshotStore opens the store for a command, which calls finish before it prints.
+// It shows progress on a terminal, and records what the store finds out about
+// killed calls, which it tells only once.
+func snapshotStore(p project.Project) (store *snap.Store, finish func()) {
+	next, shown := time.Now().Add(300*time.Millisecond), false
+	options := snap.Options{Private: []string{p.Keys()}, Amended: func(window string, found snap.Result) {
+		l, err := ledger.Open(p.Path(), p.Keys())
+		if err == nil {
+			_, err = l.Append(&ledger.Record{Kind: ledger.KindChanges, Window: window, Changes: undo.Changes(found.Changes)})
+			err = errors.Join(err, l.Close())
+		}
+		if err != nil {
+			notef("%v", err)
+		}
+	}}
+	if isTerminal(os.Stderr) {
+		options.Progress = func(task string, done, total int64) {
+			if now := time.Now(); now.After(next) && total > 0 {
+				next, shown = now.Add(100*time.Millisecond), true
+				fmt.Fprintf(os.Stderr, "\r\x1b[K%s: %d%%", task, done*100/total)
+			}
+		}
+	}
+	store = snap.Open(p.Root, options)
+	return store, func() {
+		_ = store.Close() // only a store that has begun a window has work left that can fail
+		if shown {
+			fmt.Fprint(os.Stderr, "\r\x1b[K")
+		}
+	}
+}
+
+func verifySnapshots(c *cli.Context) error {
+	if err := wantArgs(c, 0, 0); err != nil {
+		return err
+	}
+	p, err := existingProject()
+	if err != nil {
+		return err
+	}
+	store, finish := snapshotStore(p)
+	health, err := store.Verify(c.Context)
+	if finish(); err != nil {
+		return err
+	}
+	affected := callsOf(p, health.Broken)
+	if len(health.Damage)+len(health.Broken) > 0 {
+		err = hint.With(fmt.Errorf("the snapshot store is damaged, and %s of %d may not roll back", counted(len(health.Broken), "snapshot"), health.Windows),
+			"`grit snapshots prune` clears out the damage, and the next call stores afresh what is still on disk")
+	}
+	if c.Bool("json") {
+		return errors.Join(err, printJSON(struct {
+			OK        bool     `json:"ok"`
+			Snapshots int      `json:"snapshots"`
+			Records   int      `json:"records"`
+			Damage    []string `json:"damage"`
+			Affected  []string `json:"affected"`
+		}{err == nil, health.Windows, health.Records, health.Damage, affected}))
+	}
+	for _, stretch := range health.Damage {
+		sayf("corrupt: %s", stretch)
+	}
+	for _, id := range affected {
+		sayf("call %s needs an object that is missing or corrupt", id)
+	}
+	if err == nil {
+		sayf("ok: %s, %s", counted(health.Windows, "snapshot"), counted(health.Records, "record"))
+	}
+	return err
+}
+
+// callsOf returns the ids of the calls that have these windows, as far as the ledger can tell.
+func callsOf(p project.Project, windows []string) (ids []string) {
+	if len(windows) == 0 {
+		return nil
+	}
+	slices.Sort(windows)
+	for call, err := range ledger.Calls(p.Path(), 0) {
+		if err != nil {
+			notef("cannot name all the calls that are affected: %v", err)
+			break
+		}
+		if _, ok := slices.BinarySearch(windows, call.Window); ok {
+			ids = append(ids, call.ID.String())
+		}
+	}
+	return ids
+}
+
+func pruneSnapshots(c *cli.Context) error {
+	if err := wantArgs(c, 0, 0); err != nil {
+		return err
+	}
+	p, err := existingProject()
+	if err != nil {
+		return err
+	}
+	// With a broken policy the defaults could remove what it asks to keep.
+	pol, err := policy.Load(policy.Options{Root: p.Root, Home: p.Home, Personal: p.Personal, File: c.String("policy")})
+	if err != nil {
+		return misuse(err)
+	}
+	store, finish := snapshotStore(p)
+	pruned, err := store.Prune(c.Context, undo.Limits(pol))
+	if finish(); err != nil {
+		return err
+	}
+	if c.Bool("json") {
+		return printJSON(struct {
+			Removed int   `json:"removed"`
+			Kept    int   `json:"kept"`
+			Before  int64 `json:"bytes_before"`
+			After   int64 `json:"bytes_after"`
+		}(pruned))
+	}
+	sayf("removed %s and kept %d; the store was %s, and is %s", counted(pruned.Removed, "snapshot"), pruned.Kept, statusSize(pruned.Before), statusSize(pruned.After))
+	return nil
+}
