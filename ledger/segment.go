@@ -108,7 +108,7 @@ func (c *chain) lines(from int64) iter.Seq2[line, error] {
 						yield(line{}, damaged(fmt.Errorf("%s has a line of over %d MiB", segmentName(s.number), maxLine>>20)))
 						return
 					}
-					if len(buf) < 256<<10 || len(unread) == len(buf) {
+					if len(buf) < 64<<10 || len(unread) == len(buf) {
 						buf = make([]byte, max(2*len(buf), 4096))
 					}
 					kept := copy(buf, unread)
@@ -183,7 +183,20 @@ func (c *chain) seek(seq ID) (found entry, err error) {
 	return found, nil
 }
 
-func (c *chain) last() (entry, error) { return c.seek(maxSeq) }
+// last looks near the end first, where all but a long record begins.
+func (c *chain) last() (entry, error) {
+	start := int64(-1)
+	for e, err := range c.records(max(c.size()-4096, 0)) {
+		if err != nil {
+			return entry{}, err
+		}
+		start = e.start
+	}
+	if start < 0 {
+		return c.seek(maxSeq)
+	}
+	return c.first(start)
+}
 
 // list yields the members of the undo or the late list, newest first.
 func (c *chain) list(pick func(undo, late ID) ID) iter.Seq2[entry, error] {
