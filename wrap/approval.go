@@ -3,8 +3,11 @@ package wrap
 import (
 	"crypto/sha256"
 	"fmt"
+	"time"
 
+	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/internal/state"
+	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/policy"
 )
 
@@ -18,9 +21,9 @@ func (c *Call) round(requestState string) round {
 	return round{digest(c.request.Tool, c.judged), sha256.Sum256([]byte(requestState))}
 }
 
-// heldCall is what a person approves.
+// heldCall is what a person approves. It is stored, so it has no value from the vault.
 func (c *Call) heldCall() state.Call {
-	return state.Call{Agent: c.gate.agent, Server: c.gate.name, Tool: c.request.Tool, Arguments: c.judged}
+	return state.Call{Agent: c.gate.agent, Server: c.gate.name, Tool: c.request.Tool, Arguments: c.gate.scanner.Data(c.judged, scan.Levels{}).Forward}
 }
 
 // approvedOnce passes a call that needs no approval, or uses up the one that it has.
@@ -28,36 +31,30 @@ func (c *Call) approvedOnce() error {
 	if c.tool.Action == policy.Approve {
 		c.holds = append(c.holds, deny(c.tool.Rule, "this tool needs a person's approval", ""))
 	}
-	if len(c.holds) == 0 {
-		return nil
-	}
-	g, why := c.gate, c.holds[0]
-	if c.request.retry {
-		g.mu.Lock()
-		_, c.approved = g.rounds.take(c.round(c.request.state))
-		g.mu.Unlock()
-		if c.approved {
-			return nil
-		}
-	}
-	if err := c.applyAnswer(); err != nil {
+	// A no stands even if the call would no longer be held.
+	if err := c.applyAnswer(); err != nil || len(c.holds) == 0 {
 		return err
 	}
-	id, err := g.state.Redeem(c.heldCall())
+	if c.approved = c.isExpectedRound(); c.approved {
+		return nil
+	}
+	id, err := c.gate.state.Redeem(c.heldCall())
 	if c.approved = id != ""; c.approved || err != nil {
 		return err
 	}
-	return &denial{Denial: policy.Denial{Rule: why.Rule, Reason: why.Reason, Hint: "a person can allow it with `grit approve`"}, held: true}
+	why := *c.holds[0]
+	why.Hint, why.held = "a person can allow it with `grit approve`", true
+	return &why
 }
 
 // applyAnswer does what `grit approve` or `grit reject` would, for an answer given in the client.
 func (c *Call) applyAnswer() error {
 	g, answer, id := c.gate, c.request.answer, c.request.heldID
-	if answer != approved && answer != declined {
+	if answer != declined && (answer != approved || len(c.holds) == 0) {
 		return nil
 	}
 	held, err := g.state.Find(id)
-	if err != nil { // it was answered, or rejected, in a terminal meanwhile
+	if err != nil { // it was answered in a terminal meanwhile
 		return err
 	}
 	if answer == approved {
@@ -69,12 +66,31 @@ func (c *Call) applyAnswer() error {
 	if err := g.state.Reject(held); err != nil {
 		return err
 	}
-	return deny(c.holds[0].Rule, "the person did not approve this call", "ask them what to do instead")
+	return deny("held call "+id, "the person did not approve this call", "ask them what to do instead")
+}
+
+// stillHeld reports whether the call is only a retry to say that the person gave
+// no answer. The first decision then stands, under its own id.
+func (c *Call) stillHeld() bool {
+	r, id := c.refusal, c.request.heldID
+	if r == nil || r.outcome != ledger.Held || c.request.answer != noAnswer {
+		return false
+	}
+	held, err := c.gate.state.Find(id)
+	if err != nil || digest(held.Tool, held.Arguments) != digest(c.request.Tool, c.heldCall().Arguments) {
+		return false
+	}
+	r.ID, r.advice = id, howToApprove(id)
+	return true
+}
+
+func howToApprove(id string) string {
+	return fmt.Sprintf("a person can run `grit approve %s`; then make the same call again, within %.0f minutes", id, state.ApprovalLife.Minutes())
 }
 
 // hold keeps the call, which is in the ledger as held, for a person to answer.
 func (c *Call) hold(r *Refusal) error {
-	r.advice = fmt.Sprintf("a person can run `grit approve %s`; then make the same call again, within 15 minutes", r.ID)
+	r.advice = howToApprove(r.ID)
 	return c.gate.state.Hold(r.ID, c.heldCall(), r.Reason)
 }
 
@@ -82,5 +98,16 @@ func (c *Call) hold(r *Refusal) error {
 func (c *Call) expectRound() {
 	c.gate.mu.Lock()
 	defer c.gate.mu.Unlock()
-	c.gate.rounds.put(c.round(c.fields.state.Text()), struct{}{})
+	c.gate.rounds.put(c.round(c.fields.state.Text()), time.Now().Add(state.ApprovalLife))
+}
+
+// isExpectedRound uses up what expectRound left.
+func (c *Call) isExpectedRound() bool {
+	if !c.request.retry {
+		return false
+	}
+	c.gate.mu.Lock()
+	defer c.gate.mu.Unlock()
+	until, _ := c.gate.rounds.take(c.round(c.request.state))
+	return time.Now().Before(until)
 }

@@ -114,12 +114,12 @@ func (c *Call) cedarPermits() error {
 	if !c.rules.HasCedar() {
 		return nil
 	}
-	label, _, err := c.label()
+	label, err := c.gate.state.Label(c.gate.agent)
 	if err != nil {
 		return err
 	}
 	return denied(c.rules.CheckCedar(policy.Call{
-		Agent: c.gate.agent, Tool: c.request.Tool, Entry: c.tool.Tool, Arguments: c.judged, Paths: c.paths, Label: label,
+		Agent: c.gate.agent, Tool: c.request.Tool, Entry: c.tool.Tool, Arguments: c.judged, Paths: c.paths, Label: parts(label.Join(c.carried())),
 	}))
 }
 

@@ -1,6 +1,7 @@
 package wrap
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -58,7 +59,7 @@ func (r *relay) ask(ctx context.Context, f *flight, m rpc.Message, p params, req
 	case f.modern && elicits(p.capabilities):
 		state := statePrefix + rand.Text()
 		r.mu.Lock()
-		r.questions.put(state, question{held.ID, digest(req.Tool, req.Arguments), []byte(string(p.state.Bytes())), []byte(string(p.responses.Bytes()))})
+		r.questions.put(state, question{held.ID, digest(req.Tool, req.Arguments), bytes.Clone(p.state.Bytes()), bytes.Clone(p.responses.Bytes())})
 		r.mu.Unlock()
 		r.answer(f, rpc.Result(f.id, fmt.Appendf(nil, `{"resultType":"input_required","inputRequests":{%q:{"method":%q,"params":%s}},"requestState":%q}`,
 			questionKey, methodElicit, form, state)))
@@ -143,7 +144,7 @@ func digest(tool string, arguments []byte) [sha256.Size]byte {
 // question returns what a person is asked about the held call c.
 func (c *Call) question(why string) string {
 	const most = 4000
-	arguments := text.EscapeJSON(string(c.judged))
+	arguments := text.EscapeJSON(string(c.heldCall().Arguments))
 	if len(arguments) > most {
 		arguments = fmt.Sprintf("%s (cut short; `grit approve` shows all %d bytes)", text.Clip(arguments, most), len(c.judged))
 	}

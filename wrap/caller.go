@@ -68,7 +68,7 @@ func (g *Gate) identify(r *rules) (*policy.Agent, error) {
 
 func (c *Call) notPaused() error {
 	paused, err := c.gate.state.Paused()
-	if paused {
+	if paused && err == nil {
 		return deny("grit pause", "the project is paused", "a person can run `grit resume`").firmly()
 	}
 	return err

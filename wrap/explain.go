@@ -46,6 +46,12 @@ func (g *Gate) trace(step string, c *Call, err error) {
 		v = Verdict{Step: step, Outcome: string(r.outcome), Rule: r.rule, Reason: r.Reason, Hint: r.advice}
 	case step == "tool":
 		v.Rule = c.tool.Rule
+	case step == "pin" && c.findings != nil:
+		v.Reason = "the tool's definition has changed, and the server's pin is \"warn\""
+	case step == "flow" && c.holds != nil:
+		v.Rule, v.Reason = c.holds[0].Rule, "only with a person's approval"
+	case step == "flow" && c.warnings != nil:
+		v.Reason = "with a warning: " + c.warnings[0]
 	case step == "hook" && c.tool.before != nil:
 		v.Reason = "hooks are not run here, and may still rewrite, hold, simulate or block the call"
 	}

@@ -1,7 +1,7 @@
 package wrap
 
 import (
-	"cmp"
+	"bytes"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -21,28 +21,31 @@ func (c *Call) carried() (label state.Label) {
 	return label
 }
 
-// label returns what the call is judged by, and what raised it.
-func (c *Call) label() (policy.Label, state.Label, error) {
-	causes, err := c.gate.state.Label(c.gate.agent)
-	causes = causes.Join(c.carried())
-	return policy.Label{Untrusted: causes.Untrusted != "", Secret: causes.Secret != ""}, causes, err
+func parts(label state.Label) policy.Label {
+	return policy.Label{Untrusted: label.Untrusted != "", Secret: label.Secret != ""}
 }
 
 func (c *Call) labelAllows() error {
 	if response, _ := c.agent.CheckFlow(c.tool.Tool, policy.Label{Untrusted: true, Secret: true}); response == policy.Allow {
 		return nil // whatever the label is
 	}
-	label, causes, err := c.label()
+	own, err := c.gate.state.Label(c.gate.agent)
 	if err != nil {
 		return err
 	}
-	response, why := c.agent.CheckFlow(c.tool.Tool, label)
+	label := own.Join(c.carried())
+	response, why := c.agent.CheckFlow(c.tool.Tool, parts(label))
 	if response == policy.Allow {
 		return nil
 	}
-	d := &denial{Denial: *why}
-	d.Reason += "; its label rose at " + strings.Join(slices.Compact(slices.DeleteFunc(
-		[]string{causes.Untrusted, causes.Secret}, func(cause string) bool { return cause == "" })), " and ")
+	what, cause, key := "untrusted content", label.Untrusted, "tainted_write"
+	if bySecret, _ := c.agent.CheckFlow(c.tool.Tool, policy.Label{Secret: label.Secret != ""}); bySecret != policy.Allow {
+		what, cause, key = "a secret", label.Secret, "the tool's clearance"
+	}
+	d := deny(why.Rule, why.Reason+"; that was in "+cause, why.Hint)
+	if byOwn, _ := c.agent.CheckFlow(c.tool.Tool, parts(own)); byOwn != response { // clearing the label would not help
+		d = deny(why.Rule, fmt.Sprintf("a variable in the arguments holds %s, from %s", what, cause), "leave the variable out, or change "+key)
+	}
 	switch response {
 	case policy.Warn:
 		c.found("flow", "tainted_write")
@@ -71,7 +74,7 @@ func (c *Call) raiseLabel() error {
 	if c.tool.Variable && !c.interim() && !c.reply.rpcError {
 		return c.keepAsVariable(label.Join(c.carried()))
 	}
-	if len(c.variables) > 0 && (!c.tool.Mutates || c.quotesVariable()) {
+	if len(c.variables) > 0 && c.mayShowVariable() {
 		label = label.Join(c.carried())
 	}
 	return c.gate.state.Raise(c.gate.agent, label)
@@ -79,35 +82,44 @@ func (c *Call) raiseLabel() error {
 
 func (c *Call) cause() string { return fmt.Sprintf("call %s, %s", c.ID, c.source()) }
 
-// pathsRead returns the call's paths, less those that it changed: a tool that
-// may write may also read, but storing a file is not reading it.
+// receipt returns the text of a result that seems only to say that a write was
+// done: short, and with no line break, as a diff or a file's content would have.
+func (c *Call) receipt() (text []byte, ok bool) {
+	const most = 1 << 10
+	if !c.tool.Mutates || len(c.result) > most {
+		return nil, false
+	}
+	for s := range rawjson.Of(c.result).Strings() {
+		text = bytes.TrimSpace(s.AppendText(text))
+	}
+	return text, !bytes.Contains(text, []byte("\n"))
+}
+
+// pathsRead returns the call's paths. A tool that may write may also read, so
+// only those are left out that it changed and then gave a receipt for.
 func (c *Call) pathsRead() []string {
-	paths := append(slices.Clip(c.paths), c.aliases...)
-	if len(c.measured.Changes) == 0 {
+	paths := slices.Concat(c.paths, c.aliases)
+	if _, ok := c.receipt(); !ok {
 		return paths
 	}
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+	return slices.DeleteFunc(paths, func(path string) bool {
 		relative, _ := filepath.Rel(c.gate.project.Root, path) // both are absolute
 		return slices.ContainsFunc(c.measured.Changes, func(change snap.Change) bool { return change.Path == path || change.Path == relative })
 	})
 }
 
-// quotesVariable reports whether the result shows a line of a value that was passed by reference.
-func (c *Call) quotesVariable() bool {
-	const lines, width = 64, 64 // enough to see an echo or a diff, in linear time
-	var shown []byte
-	for s := range rawjson.Of(c.result).Strings() {
-		shown = s.AppendText(shown)
+// mayShowVariable is false only for a receipt that has the start of no line of the call's variables.
+func (c *Call) mayShowVariable() bool {
+	const width = 32
+	receipt, ok := c.receipt()
+	if !ok {
+		return true
 	}
-	text, tried := string(shown), 0
+	shown := string(receipt)
 	for _, v := range c.variables {
 		for line := range strings.Lines(variableText(v)) {
-			line = strings.TrimSpace(line)
-			if line = cmp.Or(line, "\x00"); strings.Contains(text, line[:min(len(line), width)]) {
+			if line = strings.TrimSpace(line); line != "" && strings.Contains(shown, line[:min(len(line), width)]) {
 				return true
-			}
-			if tried++; tried == lines {
-				return len(text) > width // too much to compare: only a short receipt is taken to be clean
 			}
 		}
 	}

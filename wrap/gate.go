@@ -1,6 +1,9 @@
 package wrap
 
-import "context"
+import (
+	"cmp"
+	"context"
+)
 
 // Authorise decides whether a tool may run. Each step either passes the call
 // on, or refuses it and ends it; the decision is in the ledger either way.
@@ -85,9 +88,8 @@ func (c *Call) always(name string, check func() error) {
 	switch {
 	case err == nil || c.refusal != nil:
 	case c.waives(err):
-		if c.wouldDeny == nil {
-			c.wouldDeny = c.refuse(name, err)
-		}
+		c.found("would_deny", name)
+		c.wouldDeny = cmp.Or(c.wouldDeny, c.refuse(name, err))
 	default:
 		c.refusal = c.refuse(name, err)
 	}

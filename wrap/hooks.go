@@ -2,8 +2,10 @@ package wrap
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
+	"github.com/grit-mcp/grit/internal/hint"
 	"github.com/grit-mcp/grit/internal/hook"
 	"github.com/grit-mcp/grit/internal/rawjson"
 )
@@ -36,14 +38,25 @@ func (c *Call) runBeforeHooks() error {
 		case hook.Hold:
 			c.holds = append(c.holds, hookSays(h, out, "a hook asks for a person's approval"))
 		case hook.Simulate:
-			d := hookSays(h, out, "a hook answered in the tool's place").firmly()
-			if d.simulated = textResult("grit: simulated: "+d.Reason, ""); out.Result != nil {
-				d.simulated = complete(c.gate.scanner.Message(out.Result, levels(c.tool.Scan)).Forward)
-			}
-			return d
+			return c.simulate(h, out)
 		}
 	}
 	return nil
+}
+
+// simulate ends the call with a hook's answer, which may show the variables that the hook was given.
+func (c *Call) simulate(h hook.Hook, out hook.Output) error {
+	d := hookSays(h, out, "a hook answered in the tool's place").firmly()
+	if out.Result == nil {
+		out.Result = textResult("grit: simulated: "+d.Reason, "")
+	}
+	shown := c.gate.scanner.Message(out.Result, levels(c.tool.Scan))
+	d.simulated = complete(shown.Forward)
+	label := c.carried()
+	if shown.Exposed {
+		label.Secret = "a simulated call, " + c.source()
+	}
+	return cmp.Or(c.gate.state.Raise(c.gate.agent, label), error(d))
 }
 
 func (c *Call) runAfterHooks() error {
@@ -65,6 +78,9 @@ func (c *Call) runAfterHooks() error {
 			c.result = rawjson.Splice(failure, []rawjson.Edit{rawjson.Of(failure).Set("message", firstText(out.Result))})
 		default:
 			c.result = complete(out.Result)
+			if c.fields, err = readResult(rawjson.Of(c.result)); err != nil {
+				return hint.With(fmt.Errorf("hook %s gave a bad result: %w", h, err), "mend the hook")
+			}
 		}
 	}
 	return nil
@@ -79,7 +95,9 @@ func (c *Call) runHook(h hook.Hook, result []byte) (hook.Output, error) {
 }
 
 func hookSays(h hook.Hook, out hook.Output, otherwise string) *denial {
-	return deny("hook "+h.String(), cmp.Or(out.Reason, otherwise), "change the call, or the hook in the policy's [[hooks]]")
+	d := deny("hook "+h.String(), cmp.Or(out.Reason, otherwise), "change the call, or the hook in the policy's [[hooks]]")
+	d.fromHook = true
+	return d
 }
 
 // complete gives a hook's result the type that modern clients need.

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/grit-mcp/grit/internal/hint"
 	"github.com/grit-mcp/grit/internal/hook"
@@ -65,7 +66,7 @@ type Gate struct {
 	scanner *scan.Scanner
 
 	mu     sync.Mutex
-	rounds recent[round, struct{}] // approved calls that will come back with more input
+	rounds recent[round, time.Time] // approved calls that will come back with more input, and by when
 
 	onReload   func()
 	notef      func(format string, args ...any)
@@ -112,11 +113,6 @@ func newGate(config Config) (g *Gate, err error) {
 	if g.project, err = project.Find(config.Dir); err != nil {
 		return nil, err
 	}
-	r, err := g.load()
-	if err != nil {
-		return nil, err
-	}
-	g.rules.Store(r)
 
 	p := g.project
 	g.state = state.Open(p.Path("state"))
@@ -133,6 +129,11 @@ func newGate(config Config) (g *Gate, err error) {
 			g.grant, g.agent = &grant, cmp.Or(config.Agent, grant.Agent)
 		}
 	}
+	r, err := g.load()
+	if err != nil {
+		return nil, err
+	}
+	g.rules.Store(r)
 	return g, nil
 }
 
@@ -146,7 +147,7 @@ func (g *Gate) load() (*rules, error) {
 		return nil, err
 	}
 	launch := policy.Launch{Name: g.name, Command: g.config.Command, Dir: g.config.Dir, Env: os.Environ()}
-	return newRules(g.project, p, p.Server(launch)), nil
+	return newRules(g.project, p, p.Server(launch), g.agent), nil
 }
 
 // refresh picks up an edit to the policy. It always returns the last good

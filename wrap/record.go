@@ -14,10 +14,12 @@ import (
 
 // decide is Authorise's ledger step.
 func (c *Call) decide() (*Call, error) {
-	if c.gate.explaining != nil {
+	switch {
+	case c.gate.explaining != nil:
 		c.step("ledger", c.ledgerUsable)
-	} else if err := c.recordDecision(); err != nil {
-		if c.refusal == nil || c.refusal.outcome != ledger.Denied {
+	case c.stillHeld():
+	default:
+		if err := c.recordDecision(); err != nil && (c.refusal == nil || c.refusal.outcome != ledger.Denied) {
 			c.refusal = c.refuse("ledger", err)
 		}
 	}
@@ -129,13 +131,16 @@ func (c *Call) conclude() ([]byte, error) {
 func (c *Call) outcome() *ledger.Record {
 	record := &ledger.Record{
 		Kind: ledger.KindResult, Ref: c.id, Outcome: ledger.OK, Duration: c.duration, Findings: c.findings, RolledBack: c.undone,
-		Changes: undo.Changes(c.measured.Changes), Shared: c.measured.Shared, NotCovered: undo.Notes(c.measured.Uncovered),
+		Changes: undo.Changes(c.gate.hideInPaths(c.measured.Changes)), Shared: c.measured.Shared, NotCovered: undo.Notes(c.measured.Uncovered),
 	}
 	if c.masked != nil {
 		record.Result = ledger.Cut(c.masked)
 	}
 	if r := cmp.Or(c.refusal, c.wouldDeny); r != nil {
 		record.Step, record.Reason = r.Step, r.Reason
+	}
+	if r := c.wouldDeny; r != nil && c.refusal == nil && r.outcome == ledger.Refused {
+		record.Reason = "would refuse the result: " + r.Reason // the decision's record could not say so
 	}
 	switch err := c.reply.Err; {
 	case c.refusal != nil:

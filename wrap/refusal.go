@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/grit-mcp/grit/internal/hint"
 	"github.com/grit-mcp/grit/internal/rawjson"
@@ -28,6 +29,7 @@ type Refusal struct {
 	aftermath string // what became of the call's changes
 	question  string // for the person, if the call is held
 	simulated []byte
+	quoting   bool // Reason may quote the arguments or the result
 }
 
 func (r *Refusal) Error() string {
@@ -91,6 +93,7 @@ type denial struct {
 	policy.Denial
 	firm      bool   // monitoring does not waive it
 	held      bool   // a person may yet approve the call
+	fromHook  bool   // Reason is a hook's own words
 	simulated []byte // a hook's result, to give in place of the tool's
 }
 
@@ -124,10 +127,11 @@ func (c *Call) refuse(step string, err error) *Refusal {
 		ID: c.ID, Step: step, Reason: err.Error(), outcome: ledger.Denied, tool: c.gate.mask(text.Clip(c.request.Tool, 200)),
 		advice: cmp.Or(hint.Of(err), "run `grit doctor`"),
 	}
+	r.quoting = !slices.Contains([]string{"pause", "flow", "approval", "secret", "ledger", "timeout", "size", "scan"}, step)
 	if d, ok := errors.AsType[*denial](err); ok {
-		r.rule, r.advice, r.simulated = d.Rule, d.Hint, d.simulated
+		r.rule, r.advice, r.simulated, r.quoting = d.Rule, d.Hint, d.simulated, r.quoting || d.fromHook
 		if d.held {
-			r.outcome, r.question = ledger.Held, c.question(d.Reason)
+			r.outcome, r.question = ledger.Held, c.question(c.gate.mask(text.Clip(d.Reason, 2000)))
 		} else if d.simulated != nil {
 			r.outcome = ledger.Simulated
 		}

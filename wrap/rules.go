@@ -15,6 +15,7 @@ type rules struct {
 	*policy.Policy
 	server  *policy.Server
 	project project.Project
+	shared  bool // every call needs the shared state: a rate, or the label for Cedar
 
 	// resource stands in for a tool entry when a resource is read.
 	resource *toolRules
@@ -34,8 +35,9 @@ type toolRules struct {
 
 const defaultMaxResult = 8 << 20
 
-func newRules(proj project.Project, p *policy.Policy, server *policy.Server) *rules {
-	r := &rules{Policy: p, server: server, project: proj}
+func newRules(proj project.Project, p *policy.Policy, server *policy.Server, agent string) *rules {
+	a, undeclared := p.Agent(agent)
+	r := &rules{Policy: p, server: server, project: proj, shared: p.HasCedar() || undeclared == nil && a.Rate.Calls > 0}
 	r.resource = r.compile(r.standIn(false))
 	return r
 }
@@ -80,7 +82,8 @@ func (r *rules) tool(name string) *toolRules {
 		t.lane = laneSnapshot
 	case t.Mutates:
 		t.lane = laneSync
-	case t.before != nil || t.after != nil || t.Action == policy.Approve || t.Rate.Calls > 0 || t.Variable || t.Untrusted || t.AllowNetwork:
+	case t.before != nil, t.after != nil, t.Action == policy.Approve, len(t.Secrets) > 0,
+		r.shared, t.Rate.Calls > 0, t.Variable, t.Untrusted, t.AllowNetwork:
 		t.lane = laneOwn
 	}
 	r.tools.put(name, t)

@@ -18,8 +18,11 @@ import (
 
 func (c *Call) inTime() error {
 	late := !c.Deadline.IsZero() && c.reply.Err == nil && time.Now().After(c.Deadline)
-	if c.completed || !errors.Is(c.reply.Err, context.DeadlineExceeded) && (!late || c.gate.config.Monitor) {
+	switch {
+	case c.completed, !late && !errors.Is(c.reply.Err, context.DeadlineExceeded):
 		return nil
+	case c.Deadline.IsZero():
+		return hint.With(errors.New("its host gave up waiting for a reply"), "ask for less at once")
 	}
 	return deny(c.tool.Rule, fmt.Sprintf("no reply came within %v", c.tool.Timeout), "ask for less at once, or raise the tool's timeout").firmly()
 }
@@ -58,7 +61,7 @@ func (c *Call) scanResult() error {
 	for _, f := range found.Findings {
 		c.found(string(f.Kind), f.Rule)
 	}
-	if warning := warning(found); warning != "" {
+	if warning := warning(found); warning != "" && !c.tool.Variable {
 		c.warn(warning)
 	}
 	return blocked(found)
@@ -109,7 +112,7 @@ func withWarning(method string, result []byte, warning string) []byte {
 	case methodCall:
 	case methodRead:
 		key, item = "contents", fmt.Appendf(nil, `{"uri":"grit:warning","mimeType":"text/plain","text":%s}`, rawjson.Quote(warning))
-	case methodPrompt:
+	case methodPrompt, "sampling/createMessage":
 		key, item = "messages", fmt.Appendf(nil, `{"role":"user","content":%s}`, item)
 	case methodInitialize, methodDiscover, methodList:
 		if key = "instructions"; method == methodList {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/internal/undo"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/policy"
@@ -17,7 +18,7 @@ func (g *Gate) openStore() *snap.Store {
 	return snap.Open(g.project.Root, snap.Options{
 		Private: []string{g.project.Keys()},
 		Amended: func(window string, found snap.Result) {
-			if _, err := g.ledger.Append(&ledger.Record{Kind: ledger.KindChanges, Window: window, Changes: undo.Changes(found.Changes)}); err != nil {
+			if _, err := g.ledger.Append(&ledger.Record{Kind: ledger.KindChanges, Window: window, Changes: undo.Changes(g.hideInPaths(found.Changes))}); err != nil {
 				g.notef("%v", err)
 			}
 		},
@@ -81,13 +82,13 @@ func (c *Call) measure() error {
 		return err
 	}
 	c.measured, c.final = measured, c.answered()
-	stray := slices.DeleteFunc(slices.Clone(measured.Changes), func(change snap.Change) bool { return !change.Stray })
+	stray := slices.DeleteFunc(c.gate.hideInPaths(measured.Changes), func(change snap.Change) bool { return !change.Stray })
 	switch {
 	case len(stray) == 0:
 	case c.tool.UndoStray && !c.cancelled:
 		return deny(c.tool.Rule, "it changed what it did not name: "+listPaths(stray), `name every path in the call, or set the tool's stray to "warn"`)
 	case !measured.Shared:
-		c.warn(fmt.Sprintf("this call also changed what it did not name: %s; `grit rollback %s` undoes the call", listPaths(stray), c.ID))
+		c.warn(fmt.Sprintf("this call also changed what it did not name: %s; `grit rollback %s` undoes the call", c.detail(listPaths(stray)), c.ID))
 	}
 	return nil
 }
@@ -108,19 +109,30 @@ func (c *Call) undoIfRefused() {
 	g := c.gate
 	record := ledger.Record{Agent: g.agent, Server: g.name, Undoes: c.id}
 	report, _, err := undo.Recorded(g.ledger, record, func(starting func(string) error) (snap.Report, error) {
-		return c.window.Undo(c.ctx, starting)
+		report, err := c.window.Undo(c.ctx, starting)
+		report.Changes = g.hideInPaths(report.Changes)
+		return report, err
 	})
 	c.undone = err == nil && len(report.Changes) > 0
 	switch {
 	case err != nil:
-		r.aftermath = fmt.Sprintf("its changes remain (%s), and `grit rollback %s` can try again", g.mask(err.Error()), c.ID)
+		r.aftermath = fmt.Sprintf("its changes remain (%s), and `grit rollback %s` can try again", c.detail(err.Error()), c.ID)
 	case len(report.Remaining) > 0:
-		r.aftermath = "others could write while it ran, so only the paths that it named were undone, and these changes remain: " + g.mask(listPaths(report.Remaining))
+		r.aftermath = "others could write while it ran, so only the paths that it named were undone, and these changes remain: " + c.detail(listPaths(report.Remaining))
 	case c.undone:
 		r.aftermath = "its changes were undone"
 	default:
 		r.aftermath = "it had changed no covered file"
 	}
+}
+
+// hideInPaths masks the vault's values in the names of changed files, for the ledger.
+func (g *Gate) hideInPaths(changes []snap.Change) []snap.Change {
+	changes = slices.Clone(changes)
+	for i := range changes {
+		changes[i].Path = string(g.scanner.Text([]byte(changes[i].Path), scan.Levels{}).Forward)
+	}
+	return changes
 }
 
 func listPaths(changes []snap.Change) string {

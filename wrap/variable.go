@@ -10,6 +10,7 @@ import (
 	"github.com/grit-mcp/grit/internal/rawjson"
 	"github.com/grit-mcp/grit/internal/rpc"
 	"github.com/grit-mcp/grit/internal/state"
+	"github.com/grit-mcp/grit/ledger"
 )
 
 const variablePrefix = "var://"
@@ -108,17 +109,27 @@ func expand(text string, lookUp func(id string) (state.Value, error)) ([]byte, e
 	return rawjson.Quote(strings.Join(parts, "")), nil
 }
 
-// withholdReason keeps a refusal from showing the agent a value that it may only pass on.
+// conceals reports whether the call has handled a value that the agent may only
+// pass on. Whatever a hook or the server wrote about it may then quote that value.
+func (c *Call) conceals() bool { return len(c.variables) > 0 || c.tool.Variable && c.ID != "" }
+
+// detail returns words that may quote such a value, or else where a person can read them.
+func (c *Call) detail(words string) string {
+	if c.conceals() {
+		return fmt.Sprintf("see `grit show %s`", c.ID)
+	}
+	return c.gate.mask(words)
+}
+
 func (c *Call) withholdReason(r *Refusal) {
-	if len(c.variables) == 0 {
+	if !c.conceals() || !r.quoting {
 		return
 	}
-	switch r.Step {
-	case "argument", "path", "cedar", "hook", "snapshot", "changes":
-		r.Reason = fmt.Sprintf("its %s step refused a call that carries a variable", r.Step)
-		if r.rule != "" {
-			r.Reason += " (" + r.rule + ")"
-		}
-		r.advice = fmt.Sprintf("the reason may quote the value, so only `grit show %s` has it", r.ID)
+	r.Reason = fmt.Sprintf("the %s step stopped it, for a reason that may quote a variable", r.Step)
+	if r.rule != "" {
+		r.Reason += " (" + r.rule + ")"
+	}
+	if r.outcome != ledger.Held {
+		r.advice = fmt.Sprintf("a person can read the reason with `grit show %s`", r.ID)
 	}
 }

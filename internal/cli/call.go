@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/urfave/cli/v2"
 
@@ -72,13 +74,34 @@ func call(c *cli.Context) error {
 		result, err = session.CallTool(c.Context, &mcp.CallToolParams{Name: own[0], Arguments: json.RawMessage(arguments)})
 		session.Close()
 	}
+	failure, answered := errors.AsType[*jsonrpc.Error](err)
 	switch {
 	case <-startErr != nil: // Run has said why
 		return exit(2)
+	case answered:
+		return printFailure(c, failure)
 	case err != nil:
 		return err
 	}
 	return printResult(c, result)
+}
+
+// printFailure prints a JSON-RPC error. One from the gate is already in grit's words, with its hint.
+func printFailure(c *cli.Context, failure *jsonrpc.Error) error {
+	switch {
+	case c.Bool("json"):
+		return cmp.Or(printJSON(map[string]*jsonrpc.Error{"error": failure}), exit(1))
+	case strings.HasPrefix(failure.Message, "grit: "):
+		printLines(os.Stderr, failure.Message)
+		return exit(1)
+	}
+	return fmt.Errorf("the server answered with the error %d: %s", failure.Code, failure.Message)
+}
+
+func printLines(out *os.File, lines string) {
+	for line := range strings.Lines(lines) {
+		fmt.Fprintln(out, text.Escape(strings.TrimSuffix(line, "\n")))
+	}
 }
 
 func printResult(c *cli.Context, result *mcp.CallToolResult) error {
@@ -94,12 +117,12 @@ func printResult(c *cli.Context, result *mcp.CallToolResult) error {
 			out = os.Stderr
 		}
 		for _, block := range result.Content {
-			for line := range strings.Lines(blockText(block)) {
-				fmt.Fprintln(out, text.Escape(strings.TrimSuffix(line, "\n")))
-			}
+			printLines(out, blockText(block))
 		}
 		if len(result.Content) == 0 && result.StructuredContent != nil {
-			return printJSON(result.StructuredContent)
+			if err := printJSON(result.StructuredContent); err != nil {
+				return err
+			}
 		}
 	}
 	if result.IsError {
