@@ -129,6 +129,9 @@ func (t *tracker) commit(ctx context.Context, budget *int64) error {
 	if err := t.readAll(ctx, nodes, total); err != nil {
 		return err
 	}
+	if len(t.unread) == 0 && len(nodes) > 64 {
+		t.unread = map[*node]bool{} // an emptied map costs as much to range over as it did when full
+	}
 	t.unsaved += total + int64(len(nodes))*4096
 	if err := storeFolder(o, t.top); err != nil {
 		return err

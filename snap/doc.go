@@ -23,6 +23,7 @@
 //	<hex>.stat    for one root, the metadata that each stored file had
 //	moved/<hex>   files that a rollback moved aside and did not copy
 //	open/<id>     locked by the process whose window is not measured yet
+//	spare         the next such file
 //	lock, turn    locked while the store is in use, and while a call has the turn
 //
 // A pack is the line "grit pack 1", then records. Integers are big-endian.

@@ -93,7 +93,7 @@ func (t *tracker) drain() {
 
 // spots returns what to look at again, the highest first, so that a path is not
 // followed through a folder that has been replaced.
-func (t *tracker) spots(named []string) []spot {
+func (w *walk) spots(named []string) []spot {
 	depths := map[spot]int{}
 	add := func(at spot) {
 		depths[at] = 0
@@ -101,14 +101,19 @@ func (t *tracker) spots(named []string) []spot {
 			depths[at]++
 		}
 	}
-	for at := range t.events {
+	for at := range w.events {
 		add(at)
 	}
 	for _, path := range named {
-		if within(path, t.top.name) {
-			if n, missing := t.nearest(path); missing == "" && n.kind == file {
+		if within(path, w.top.name) {
+			if n, missing := w.nearest(path); missing == "" {
 				add(spot{n.parent, n.name})
 			}
+		}
+	}
+	if w.polling {
+		for n := range w.linked {
+			add(spot{n.parent, n.name})
 		}
 	}
 	return slices.SortedFunc(maps.Keys(depths), func(a, b spot) int { return depths[a] - depths[b] })

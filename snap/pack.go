@@ -110,6 +110,9 @@ func scanPack(r io.ReaderAt, number uint32, from, size int64, good func(header, 
 	for {
 		b, err := in.Peek(headerSize)
 		if errors.Is(err, io.EOF) {
+			if at > intact {
+				at = size
+			}
 			break
 		} else if err != nil {
 			return 0, err
@@ -135,9 +138,6 @@ func scanPack(r io.ReaderAt, number uint32, from, size int64, good func(header, 
 			intact = next
 		}
 		at = next
-	}
-	if at > 0 && at < int64(len(packMagic)) {
-		at = size
 	}
 	damageUpTo(at)
 	return at, nil

@@ -54,14 +54,8 @@ func (s *Store) crowded(l Limits) bool {
 
 // overdue waits for a tenth more than Keep, so that each prune has a batch to remove.
 func (s *Store) overdue(l Limits) bool {
-	o := s.objects
-	cutoff := cutoff(l.Keep) - uint64(l.Keep.Microseconds()/10)
-	ids := o.windows(1)
-	if len(ids) == 0 || ids[0] >= cutoff || cutoff > o.nextID() {
-		return false
-	}
-	_, running := os.Lstat(o.path("open", formatID(ids[0])))
-	return running != nil
+	ids := s.objects.windows(1)
+	return len(ids) > 0 && ids[0]+uint64(l.Keep.Microseconds()/10) < cutoff(l.Keep) && !s.running(ids[0])
 }
 
 func cutoff(keep time.Duration) uint64 { return uint64(max(0, time.Now().Add(-keep).UnixMicro())) }
@@ -118,9 +112,8 @@ func (s *Store) chooseHorizon(ctx context.Context, live *liveSet, ids []uint64, 
 		} else if err != nil {
 			return h, err
 		}
-		_, markerErr := os.Lstat(s.objects.path("open", formatID(id)))
 		switch {
-		case markerErr == nil || r.undoes != 0 && id >= oldest:
+		case s.running(id) || r.undoes != 0 && id >= oldest:
 			live.window(r)
 			h.spared = append(h.spared, id)
 		case id >= oldest && id >= h.first:

@@ -119,6 +119,9 @@ func (s *Store) tidyStore(ctx context.Context, walked []*tracker) error {
 // amend adds the changes that came with no event to the windows that were
 // measured from events. A window that was over before the file's ctime is left alone.
 func (t *tracker) amend() error {
+	if len(t.suspects) == 0 {
+		return nil
+	}
 	for _, w := range t.unverified {
 		var missed []*node
 		for n, was := range t.suspects {

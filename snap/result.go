@@ -135,7 +135,11 @@ func (s *Store) measured(ctx context.Context, id string) (*record, *delta, error
 	}
 	r, err := s.load(n)
 	if err == nil && r.ended == 0 {
-		if _, err = s.settle(ctx); err == nil {
+		// A power cut can leave a window open and take its marker.
+		if _, err = s.settle(ctx); err == nil && !s.running(n) {
+			err = s.interrupt(ctx, n)
+		}
+		if err == nil {
 			r, err = s.load(n)
 		}
 	}

@@ -56,7 +56,10 @@ func (s *Store) Rollback(ctx context.Context, id string, how Rollback) (Report, 
 // For starting, see Rollback.Starting.
 func (w *Window) Undo(ctx context.Context, starting func(id string) error) (Report, error) {
 	defer w.lapse()
-	if !w.timer.Stop() || w.lapsed.Load() {
+	if w.timer.Stop() && w.hasTurn() {
+		w.store.setDeadline(noDeadline)
+	} else {
+		w.lapse()
 		release, err := w.store.takeTurn(ctx)
 		if err != nil {
 			return Report{}, err
@@ -171,7 +174,7 @@ func (p *plan) carryOut() (id string, err error) {
 		r.overrides = nil
 	}
 	if s.save(r) == nil {
-		dropMarker(marker)
+		s.dropMarker(marker)
 	} else {
 		s.objects.discard() // the files are right, and settle closes the window with its plan
 		_ = marker.Unlock()

@@ -61,6 +61,7 @@ type node struct {
 	dir    *directory // if the kind is folder
 	watch  int32
 	racy   bool // read in the tick of its last write, so the stamp may hide another
+	linked bool // in the tracker's set
 	mapped bool // perhaps mapped for writing, and such writes need not move the stamp
 }
 
@@ -109,6 +110,7 @@ type tracker struct {
 	bytes    int64
 	unread   map[*node]bool
 	gaps     map[*node]bool
+	linked   map[*node]bool  // files that have other names, through which they can change unheard
 	suspects map[*node]entry // changed with no event; the entry is the earlier one
 }
 
@@ -122,7 +124,7 @@ func (s *Store) newTracker(r root) *tracker {
 	return &tracker{
 		store: s, top: &node{label: label{name: r.path}}, whole: r.whole, lasting: r.lasting, stale: true, epoch: -1,
 		events: map[spot]news{}, watched: map[int32]*node{},
-		unread: map[*node]bool{}, gaps: map[*node]bool{}, suspects: map[*node]entry{},
+		unread: map[*node]bool{}, gaps: map[*node]bool{}, linked: map[*node]bool{}, suspects: map[*node]entry{},
 	}
 }
 
@@ -157,6 +159,10 @@ func (t *tracker) replace(n *node, e entry) {
 	}
 	if e.kind != folder && e.kind != excluded {
 		t.unwatch(n)
+	}
+	if e.kind == absent || e.kind == folder {
+		n.linked = false
+		delete(t.linked, n)
 	}
 	t.count(n.entry, -1)
 	t.count(e, +1)

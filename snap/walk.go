@@ -22,7 +22,8 @@ type walk struct {
 	*tracker
 	ctx      context.Context
 	group    errgroup.Group
-	maxFiles int // give up past this many; 0 for never
+	maxFiles int  // give up past this many; 0 for never
+	polling  bool // the files with other names are few enough to look at in every capture
 }
 
 func gone(err error) bool {
@@ -88,12 +89,19 @@ func (w *walk) visitFile(n *node, path string, st *unix.Stat_t) {
 		return
 	}
 	heard := w.events[spot{n.parent, n.name}]
+	polled := w.polling && n.linked
+	if linked := st.Nlink > 1; linked != n.linked {
+		w.mu.Lock()
+		n.linked = linked
+		mark(w.linked, n, linked)
+		w.mu.Unlock()
+	}
 	known := n.kind == e.kind || e.kind == file && (n.kind == large || n.kind == unreadable)
 	if known && now == n.stamp && !n.racy && !n.mapped && heard&(written|released) == 0 {
 		return
 	}
 	inPlace := n.kind == file && e.kind == file && now.inode == n.stamp.inode
-	if inPlace && heard&^released == 0 && len(w.unverified) > 0 && !w.lossy && n.key != (key{}) {
+	if inPlace && heard&^released == 0 && !polled && len(w.unverified) > 0 && !w.lossy && n.key != (key{}) {
 		w.mu.Lock()
 		w.suspects[n] = n.entry
 		w.mu.Unlock()
@@ -235,7 +243,7 @@ func (w *walk) recheck(at spot) error {
 // on and full is false, else by walking it all. It reports which it did. The named
 // paths are looked at in any case.
 func (t *tracker) refresh(ctx context.Context, full bool, named []string, maxFiles int) (walked bool, err error) {
-	w := &walk{tracker: t, ctx: ctx, maxFiles: maxFiles}
+	w := &walk{tracker: t, ctx: ctx, maxFiles: maxFiles, polling: len(t.linked) <= 64}
 	w.group.SetLimit(workers())
 	t.drain()
 	var st unix.Stat_t
@@ -243,10 +251,11 @@ func (t *tracker) refresh(ctx context.Context, full bool, named []string, maxFil
 	if statErr != nil || t.top.kind != folder || st.Ino != t.top.stamp.inode {
 		t.stale = true
 	}
-	if walked = full || t.stale || t.watcher == nil || t.nodes <= t.store.smallTree; walked {
+	allNamed := withinAny(t.top.name, named)
+	if walked = full || t.stale || t.watcher == nil || t.nodes <= t.store.smallTree || allNamed; walked {
 		err = errors.Join(w.visit(t.top, t.top.name, &st, statErr), w.group.Wait())
 	} else {
-		spots, linked := t.spots(named), false
+		spots, linked := w.spots(named), false
 		for i := 0; i < len(spots) && err == nil; i++ {
 			err = w.recheck(spots[i])
 			linked = linked || t.hardLinked(spots[i])

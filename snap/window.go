@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 )
 
 // A Window is one call's claim on the covered files. Every window must be closed.
@@ -17,6 +18,7 @@ type Window struct {
 	store   *Store
 	id      uint64
 	release func() // gives up the turn; safe to repeat
+	began   time.Time
 	timer   *time.Timer
 	lapsed  atomic.Bool
 
@@ -37,6 +39,8 @@ func (s *Store) Begin(ctx context.Context, scope Scope) (*Window, error) {
 		release()
 		return nil, err
 	}
+	s.setDeadline(s.turnLength)
+	w.began = time.Now()
 	w.timer = time.AfterFunc(s.turnLength, w.lapse)
 	return w, nil
 }
@@ -82,6 +86,7 @@ func (l Limits) budget() int64 { return min(l.MaxBytes, l.MaxStore) }
 func (s *Store) open(r *record) (*flock.Flock, error) {
 	r.id = s.objects.nextID()
 	marker := newFlock(s.objects.path("open", formatID(r.id)))
+	_ = unix.Rename(s.objects.path(spareMarker), marker.Path()) // failing that, Lock makes a file
 	err := s.objects.attempt("create", marker.Lock)
 	if err == nil {
 		err = s.save(r)
@@ -90,19 +95,31 @@ func (s *Store) open(r *record) (*flock.Flock, error) {
 		err = s.objects.sync()
 	}
 	if err != nil {
-		dropMarker(marker) // nothing ran, so there is nothing to measure
+		s.dropMarker(marker) // nothing ran, so there is nothing to measure
 		return nil, err
 	}
 	return marker, nil
 }
 
-func dropMarker(marker *flock.Flock) {
-	_ = os.Remove(marker.Path()) // settle removes one that is left
+// running reports whether a window has its marker.
+func (s *Store) running(id uint64) bool {
+	_, err := os.Lstat(s.objects.path("open", formatID(id)))
+	return err == nil
+}
+
+// One file serves as the marker of call after call: a rename costs a fraction of a new inode.
+const spareMarker = "spare"
+
+func (s *Store) dropMarker(marker *flock.Flock) {
+	_ = unix.Rename(marker.Path(), s.objects.path(spareMarker)) // settle removes one that is left
 	_ = marker.Unlock()
 }
 
 // ID names the window to any process, for as long as the store keeps it.
 func (w *Window) ID() string { return formatID(w.id) }
+
+// hasTurn also goes by the clock: after a stop, the timer may not have fired yet.
+func (w *Window) hasTurn() bool { return !w.lapsed.Load() && time.Since(w.began) < w.store.turnLength }
 
 func (w *Window) lapse() {
 	w.lapsed.Store(true)
@@ -127,7 +144,7 @@ func (w *Window) End(answered bool) (result Result, err error) {
 		if err != nil {
 			return err
 		}
-		r.shared = r.shared || shared || w.lapsed.Load()
+		r.shared = r.shared || shared || !w.hasTurn()
 		d, err := s.measure(ctx, r, r.ended != 0)
 		if err == nil {
 			err = s.save(r)
@@ -148,18 +165,19 @@ func (w *Window) End(answered bool) (result Result, err error) {
 
 func (w *Window) measured() {
 	if w.marker != nil {
-		dropMarker(w.marker)
+		w.store.dropMarker(w.marker)
 		w.marker = nil
 	}
 }
 
 // Abandon closes a window whose call never left. It has no changes.
 func (w *Window) Abandon() {
+	defer w.Close()
 	w.mu.Lock()
-	w.measured()
-	w.mu.Unlock()
+	defer w.mu.Unlock()
 	// A record that stays open does no harm: with no marker, nothing measures it unasked.
 	_ = w.store.locked(context.Background(), func() error {
+		w.measured()
 		r, err := w.store.load(w.id)
 		if err != nil || r.ended != 0 {
 			return err
@@ -167,7 +185,6 @@ func (w *Window) Abandon() {
 		r.ended = time.Now().UnixNano()
 		return w.store.save(r)
 	})
-	w.Close()
 }
 
 // Close gives up the turn. A window that End has not measured counts as interrupted.
@@ -215,7 +232,7 @@ func (s *Store) settle(ctx context.Context) (running int, err error) {
 				return 0, err
 			}
 		}
-		dropMarker(marker)
+		s.dropMarker(marker)
 	}
 	return running, nil
 }

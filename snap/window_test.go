@@ -53,6 +53,18 @@ func TestWaitingCanBeCancelled(t *testing.T) {
 	f.call(func() {})
 }
 
+func TestStoppedProcessLosesTheTurn(t *testing.T) {
+	f := newFixture(t, true)
+	f.store.turnLength = 50 * time.Millisecond
+	stopped := f.begin()
+	stopped.timer.Stop()
+	f.store = f.open()
+	f.store.turnLength = 50 * time.Millisecond
+	if f.call(func() {}); !f.end(stopped).Shared {
+		t.Fatal("the window is not shared")
+	}
+}
+
 func TestRefusedCallIsUndone(t *testing.T) {
 	f := newFixture(t, true)
 	f.write("b", "1")
@@ -216,16 +228,22 @@ func watchingFixture(t *testing.T) *fixture {
 func TestWriteThroughAHardLinkElsewhere(t *testing.T) {
 	f := watchingFixture(t)
 	f.write("a", "1")
-	f.must(os.Link(f.path("a"), f.out+"/a"))
+	time.Sleep(30 * time.Millisecond)
 	innocent, _ := f.call(func() { f.write("b", "x") })
 	time.Sleep(30 * time.Millisecond)
-	id, r := f.call(func() { f.write("../OUT/a", "2") })
+	id, r := f.call(func() { f.must(os.Link(f.path("a"), f.out+"/a")); f.write("../OUT/a", "2") })
 	f.changes(r.Changes) // the watcher has missed it
-	f.must(f.store.Close())
+	f.must(f.store.tidy(background))
 	if !slices.Equal(f.amended[id], []string{"modified a"}) || f.amended[innocent] != nil {
 		t.Fatal(f.amended)
 	}
-	f.rollback(id, Rollback{})
+
+	// Once the file is known to have another name, no write through that is missed.
+	f.write("../OUT/a", "mine")
+	later, _ := f.call(func() { f.remove("a") })
+	f.rollback(later, Rollback{})
+	f.holds("a", "mine")
+	f.rollback(id, Rollback{Force: true})
 	f.holds("a", "1")
 }
 

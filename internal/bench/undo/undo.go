@@ -40,14 +40,13 @@ func Run(w io.Writer, gritBinary string) error {
 		return err
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	defer table.Flush()
 	for i, t := range []tree{
 		{"Go's source", copyGoSource, "cmd/compile/internal/ssa/edited.go", 20},
 		{"generated", generate, "d07/d3/edited.go", 100},
 		{"one 1 GB file", oneLargeFile, "edited.go", 0},
 	} {
 		b := &bench{tree: t, table: table, grit: gritBinary, server: filepath.Join(dir, "testserver"), base: filepath.Join(dir, fmt.Sprint(i))}
-		if err := errors.Join(b.run(), os.RemoveAll(b.base)); err != nil {
+		if err := errors.Join(b.run(), table.Flush(), os.RemoveAll(b.base)); err != nil {
 			return fmt.Errorf("%s: %w", t.name, err)
 		}
 	}

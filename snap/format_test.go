@@ -1,0 +1,234 @@
+package snap
+
+import (
+	"bytes"
+	"encoding/hex"
+	"flag"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/grit-mcp/grit/internal/hint"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+const sampleID = 1_800_000_000_000_000
+
+// sample fills a store with one window, from fixed metadata: it deleted a folder and a link, and changed a file.
+func sample(f *fixture) (*record, *tracker) {
+	s := f.store
+	t := s.newTracker(root{path: f.root, lasting: true})
+	r := &record{id: sampleID, ended: sampleID*1000 + 5, shared: true, budget: 2 << 30, exclude: []string{"build"},
+		named: []string{f.path("a")}, files: []string{"/srv/state.json"}, gaps: []gap{{f.path("pipe"), special}}}
+	f.must(os.MkdirAll(s.objects.dir, 0o700))
+	f.must(s.locked(background, func() (err error) {
+		add := func(parent *node, name string, e entry, content string) *node {
+			if e.stored() {
+				e.size = int64(len(content))
+				e.key, err = s.objects.put([]byte(content), nil)
+				f.must(err)
+			}
+			n := &node{label: labelOf(name), parent: parent, stamp: stamp{7, e.size, 8, 9}}
+			if i, found := parent.dir.search(n.label); found {
+				n = parent.dir.children[i]
+			} else {
+				parent.dir.children = slices.Insert(parent.dir.children, i, n)
+			}
+			t.set(n, e)
+			return n
+		}
+		plain, dir := entry{kind: file, mode: 0o644, uid: 1000, gid: 1000}, entry{kind: folder, mode: 0o755, uid: 1000, gid: 1000}
+		t.set(t.top, dir)
+		add(t.top, "a", plain, "new\n")
+		f.must(storeFolder(s.objects, t.top))
+		r.after = []root{{f.root, false, true, t.top.entry}}
+		add(t.top, "a", plain, "old\n")
+		add(t.top, "link", entry{kind: link}, "a")
+		many := add(t.top, "many", dir, "")
+		for i := range leafSize + 1 {
+			add(many, fmt.Sprint(i), plain, "")
+		}
+		f.must(storeFolder(s.objects, t.top))
+		r.before = []root{{f.root, false, true, t.top.entry}}
+		f.must(s.objects.set(windowKey(0), horizon{sampleID - 5, []uint64{sampleID - 9}, 1234}.encode(), nil))
+		f.must(s.save(r))
+		return s.objects.writeIndex()
+	}))
+	return r, t
+}
+
+func golden(f *fixture, name string) []byte {
+	text, err := os.ReadFile("testdata/" + name + ".hex")
+	f.must(err)
+	data, err := hex.DecodeString(strings.Join(strings.Fields(string(text)), ""))
+	f.must(err)
+	return data
+}
+
+func TestFormatsAreFrozen(t *testing.T) {
+	f := newFixture(t, false)
+	_, tracker := sample(f)
+	f.must(tracker.saveCache())
+	for name, path := range map[string]string{"pack": f.store.objects.path(packName(1)), "index": f.store.objects.path("index"), "stat": tracker.cachePath()} {
+		data, err := os.ReadFile(path)
+		f.must(err)
+		if *update {
+			var text []byte
+			for line := range slices.Chunk(data, 48) {
+				text = append(hex.AppendEncode(text, line), '\n')
+			}
+			f.must(os.WriteFile("testdata/"+name+".hex", text, 0o644))
+		}
+		if !bytes.Equal(data, golden(f, name)) {
+			t.Errorf("the %s format has changed", name)
+		}
+	}
+}
+
+func TestGoldenStoreRollsBack(t *testing.T) {
+	f := newFixture(t, false)
+	f.write(".grit/snapshots/"+packName(1), string(golden(f, "pack")))
+	f.write(".grit/snapshots/index", string(golden(f, "index")))
+	f.write("a", "new\n")
+	f.must(os.Chmod(f.path("a"), 0o644))
+	f.sound()
+	f.rollback(formatID(sampleID), Rollback{})
+	f.holds("link", "old\n")
+	f.holds("many/16", "")
+}
+
+func TestNewerPackIsRefused(t *testing.T) {
+	f := newFixture(t, false)
+	f.write(".grit/snapshots/"+packName(1), "grit pack 2\nanything")
+	_, err := f.store.Begin(background, f.scope)
+	if f.fails(err, "has format 2"); hint.Of(err) != "upgrade grit" {
+		t.Fatal(hint.Of(err))
+	}
+	_, err = f.store.Prune(background, Limits{})
+	f.fails(err, "has format 2")
+	f.holds(".grit/snapshots/"+packName(1), "grit pack 2\nanything")
+}
+
+func TestAnyChangedByteFailsVerify(t *testing.T) {
+	f := newFixture(t, false)
+	pack := golden(f, "pack")
+	f.write(".grit/snapshots/"+packName(1), string(pack))
+	file, err := os.OpenFile(f.store.objects.path(packName(1)), os.O_WRONLY, 0)
+	f.must(err)
+	defer file.Close()
+	for i, b := range pack {
+		_, err = file.WriteAt([]byte{b ^ 0x10}, int64(i))
+		f.must(err)
+		s := Open(f.root, Options{})
+		if h, err := s.Verify(background); err != nil || len(h.Damage) != 1 {
+			t.Fatalf("byte %d: %+v, %v", i, h, err)
+		}
+		f.must(s.Close())
+		_, err = file.WriteAt([]byte{b}, int64(i))
+		f.must(err)
+	}
+}
+
+func TestDamagedCachesAreRebuilt(t *testing.T) {
+	for _, damage := range []string{"", "grit index 1\nrubbish, and no checksum"} {
+		f := newFixture(t, false)
+		f.write("a", "1")
+		id, _ := f.call(func() { f.remove("a") })
+		cache := f.store.tracker(root{path: f.root, lasting: true}).cachePath()
+		f.must(f.store.Close())
+		f.write(cache, damage)
+		f.write(".grit/snapshots/index", damage)
+		f.store = f.open()
+		f.call(func() {})
+		f.rollback(id, Rollback{})
+		f.holds("a", "1")
+	}
+}
+
+func TestStoredNamesAreDistrusted(t *testing.T) {
+	for _, name := range []string{"", ".", "..", "a/b", "/etc", "a\x00", ".grit", ".GRIT"} {
+		if _, err := parseListing(listing{children: []child{{labelOf(name), entry{kind: file}}}}.encode()); err == nil {
+			t.Errorf("%q passed", name)
+		}
+	}
+}
+
+func FuzzPack(f *testing.F) {
+	f.Add(golden(newFixture(f, false), "pack"))
+	f.Add([]byte(packMagic))
+	o := newObjects("")
+	f.Fuzz(func(t *testing.T, data []byte) {
+		// Checksums keep a fuzzer out, so the input is also tried as the payload of a sound record.
+		h := header{compressed: true, stored: uint32(len(data)), plain: uint32(len(data)) * 4, sum: xxhash.Sum64(data)}
+		wrapped := append(h.appendAt([]byte(packMagic), int64(len(packMagic))), data...)
+		for _, pack := range [][]byte{data, wrapped} {
+			var next int64
+			follow := func(at place) {
+				if int64(at.offset) != next && (next != 0 || at.offset != uint32(len(packMagic))) {
+					t.Fatalf("%+v does not start at %d", at, next)
+				}
+				next = int64(at.offset + at.length)
+			}
+			end, err := scanPack(bytes.NewReader(pack), 1, 0, int64(len(pack)), func(h header, payload []byte, at place) {
+				if follow(at); !bytes.Equal(append(h.appendAt(nil, int64(at.offset)), payload...), pack[at.offset:next]) {
+					t.Fatalf("%+v does not encode as it was read", at)
+				}
+				o.expand(h, payload)
+			}, follow)
+			if err != nil || end > int64(len(pack)) || next != 0 && end != next {
+				t.Fatal(end, next, err)
+			}
+		}
+	})
+}
+
+func FuzzTree(f *testing.F) {
+	f.Add(listing{parts: make([]key, fanOut)}.encode())
+	f.Add(listing{children: []child{{labelOf("a"), entry{kind: file, mode: 0o644, size: 3}}}}.encode())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		l, err := parseListing(data)
+		if err != nil {
+			return
+		}
+		if again, err := parseListing(l.encode()); err != nil || !reflect.DeepEqual(l, again) {
+			t.Fatal(l, again, err)
+		}
+		for _, c := range l.children {
+			if path := join("/w", c.name); Open("/", Options{}).absolute(path) != path || len(components(path, "/w")) != 1 {
+				t.Fatalf("%q leaves its folder", c.name)
+			}
+		}
+	})
+}
+
+func FuzzWindow(f *testing.F) {
+	fix := newFixture(f, false)
+	r, _ := sample(fix)
+	s := fix.store
+	f.Add(s.encodeRecord(r))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if r, err := s.parseRecord(1, data); err == nil {
+			if again, err := s.parseRecord(1, s.encodeRecord(r)); err != nil || !reflect.DeepEqual(r, again) {
+				t.Fatal(r, again, err)
+			}
+		}
+	})
+}
+
+func FuzzStatCache(f *testing.F) {
+	fix := newFixture(f, false)
+	body, _ := cacheBody(golden(fix, "stat"), cacheMagic)
+	f.Add(body)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		tracker := fix.store.newTracker(root{path: "/w"})
+		if tracker.decodeCache(data); int64(tracker.files) != tracker.top.weigh(true) {
+			t.Fatal(tracker.files, tracker.top.weigh(true))
+		}
+	})
+}
