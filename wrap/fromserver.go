@@ -1,10 +1,12 @@
 package wrap
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/grit-mcp/grit/internal/hint"
 	"github.com/grit-mcp/grit/internal/rawjson"
 	"github.com/grit-mcp/grit/internal/rpc"
 )
@@ -15,22 +17,45 @@ func (r *relay) fromServer(m rpc.Message) {
 		return
 	}
 	f := r.claim(m.ID)
-	switch {
-	case f == nil:
+	if f == nil {
 		r.gate.notef("dropped a reply from the server: no request in flight has the id %s", rpc.OrNull(m.ID))
+		return
+	}
+	if f.modern {
+		if err := r.checkInputs(m.Result); err != nil {
+			r.withhold(f, f, Reply{Err: err}, err)
+			return
+		}
+	}
+	switch {
 	case f.call != nil:
 		r.callReplied(f, m)
-	case f.taskID != "" && r.taskReplied(f, m):
+	case aboutTask(f.method):
+		r.taskReplied(f, m)
 	case f.method == methodList && m.Result.Kind() != rawjson.Absent:
-		m = m.Clone()
-		r.spawn(func() { // pins are written under a lock
+		r.putOff(m, func(m rpc.Message) { // pins are written under a lock
 			list, err := r.gate.list(m.Result.Bytes())
 			r.deliver(f, m, list, err)
 		})
 	default:
-		screened, err := r.gate.screen(f.method, body(m).Bytes())
-		r.deliver(f, m, screened, err)
+		r.passReply(f, m)
 	}
+}
+
+// checkInputs applies deny_methods to a modern server's requests, which travel inside results.
+func (r *relay) checkInputs(result rawjson.Value) error {
+	methods, err := inputMethods(result)
+	for _, method := range methods {
+		if err == nil {
+			err = r.gate.checkMethod(r.gate.rules.Load(), method)
+		}
+	}
+	return err
+}
+
+func (r *relay) passReply(f *flight, m rpc.Message) {
+	screened, err := r.gate.screen(f.method, body(m).Bytes())
+	r.deliver(f, m, screened, err)
 }
 
 // body returns the result or the error of a reply.
@@ -59,7 +84,7 @@ func (r *relay) claim(id rpc.ID) *flight {
 		f, _ = r.abandoned.take(id.Key())
 		return f
 	}
-	if f.waiting != nil { // the server has not been sent this request, and has guessed its id
+	if !f.sent { // the server has guessed its id
 		return nil
 	}
 	r.retire(f)
@@ -78,59 +103,70 @@ func (r *relay) deliver(f *flight, m rpc.Message, newBody []byte, refusal error)
 }
 
 func (r *relay) callReplied(f *flight, m rpc.Message) {
-	if (f.asTask || f.modern) && r.startTask(f, m) {
-		return
+	switch {
+	case (f.asTask || f.modern) && r.startTask(f, m):
+	case f.abandoned && f.call.window != nil && m.Result.Kind() == rawjson.Absent:
+		r.acknowledged(f)
+	default:
+		r.complete(f, f, m)
 	}
-	r.complete(f, m, func(m rpc.Message) {
-		out, err := r.gate.Complete(r.ctx, f.call, Reply{Result: body(m).Bytes(), rpcError: m.Result.Kind() == rawjson.Absent, parsed: true, modern: f.modern})
+}
+
+// complete answers f with m, which holds the real result of owner's call. The
+// two differ when f fetches the result of a task.
+func (r *relay) complete(owner, f *flight, m rpc.Message) {
+	r.unschedule(owner)
+	r.inOrder(owner, m, func(m rpc.Message) {
+		out, err := r.gate.Complete(r.ctx, owner.call, Reply{
+			Result: body(m).Bytes(), rpcError: m.Result.Kind() == rawjson.Absent, parsed: true, modern: f.modern && f == owner,
+		})
 		r.deliver(f, m, out, err)
 	})
 }
 
-// complete runs finish, which takes the result of f's call through the gate,
-// off the read loop if the gate may wait.
-func (r *relay) complete(f *flight, m rpc.Message, finish func(rpc.Message)) {
-	r.mu.Lock()
-	f.stopTimer()
-	r.mu.Unlock()
-	if f.call.tool.lane == laneNone {
-		finish(m)
+// withhold is complete for a reply that cannot be passed on. f gets the gate's
+// refusal if there is a call and the gate refuses it, and else cause.
+func (r *relay) withhold(owner, f *flight, reply Reply, cause error) {
+	cause = hint.With(errors.New(r.gate.mask(cause.Error())), "%s", cmp.Or(hint.Of(cause), "this is a fault in the server; report it to its authors"))
+	if owner.call == nil {
+		r.deliver(f, rpc.Message{}, nil, cause)
 		return
 	}
-	m = m.Clone()
-	r.spawn(func() { finish(m) })
+	r.unschedule(owner)
+	r.inOrder(owner, rpc.Message{}, func(m rpc.Message) {
+		_, err := r.gate.Complete(r.ctx, owner.call, reply)
+		r.deliver(f, m, nil, cmp.Or(err, cause))
+	})
 }
 
 func (r *relay) serverFault(fault *rpc.Fault) {
+	if fault.Chatter() {
+		r.gate.notef("the server printed: %s", fault.Line)
+		return
+	}
 	err := fmt.Errorf("the server sent a message that cannot be passed on: %w", fault)
+	r.gate.notef("%v", err)
+	r.gate.event("dropped", err.Error())
 	for _, id := range slices.Compact(fault.Requests) {
 		r.tellServer(errorReply(id, rpc.InvalidRequest, err))
 	}
 	for _, id := range fault.Replies {
-		switch f := r.claim(id); {
-		case f == nil:
-		case f.call == nil:
-			r.deliver(f, rpc.Message{}, nil, errors.New(r.gate.mask(err.Error())))
-		default:
-			r.complete(f, rpc.Message{}, func(m rpc.Message) {
-				_, err := r.gate.Complete(r.ctx, f.call, Reply{fault: fault})
-				r.deliver(f, m, nil, err)
-			})
+		if f := r.claim(id); f != nil {
+			var task *flight
+			if f.method == methodTaskResult {
+				task, _ = r.endedTask(f.taskID)
+			}
+			r.withhold(cmp.Or(task, f), f, Reply{fault: fault}, err)
 		}
 	}
-	if fault.Line != nil && len(fault.Requests)+len(fault.Replies) == 0 {
-		r.gate.notef("the server printed: %s", fault.Line)
-		return
-	}
-	r.gate.notef("%v", err)
-	r.gate.event("dropped", err.Error())
 }
 
 // serverAsked handles a request or a notification from the server.
 func (r *relay) serverAsked(m rpc.Message) {
 	rules, _ := r.gate.refresh() // while the policy is broken, the last good one holds
 	err := r.gate.checkMethod(rules, m.Method)
-	if err == nil && m.ID == "" && (m.Method == noticeTask || m.Method == noticeTaskStatus) && r.taskNoticed(m) {
+	if err == nil && m.ID == "" && (m.Method == noticeTask || m.Method == noticeTaskStatus) {
+		r.taskNoticed(m)
 		return
 	}
 	var screened []byte
@@ -161,7 +197,7 @@ func (r *relay) toolsChanged() {
 		notices = append(notices, "{}")
 	}
 	for _, f := range r.flights {
-		if f.listens {
+		if f.listens && f.sent {
 			notices = append(notices, fmt.Sprintf(`{"_meta":{%q:%s}}`, metaSubscription, f.id))
 		}
 	}

@@ -1,6 +1,7 @@
 package wrap
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -73,6 +74,15 @@ func readParams(m rpc.Message) (p params, err error) {
 	return p, nil
 }
 
+// mayBeGated reports whether request can return true for a method.
+func mayBeGated(method string) bool {
+	return method == methodCall || method == methodRead || method == methodSubscribe || method == methodListen
+}
+
+func aboutTask(method string) bool {
+	return method == methodTaskGet || method == methodTaskResult || method == methodTaskCancel
+}
+
 // request returns what m asks of the gate, and false if that is nothing.
 func (p params) request(m rpc.Message) (Request, bool) {
 	req := Request{Tool: m.Method, Arguments: m.Params.Bytes(), resource: true}
@@ -85,8 +95,8 @@ func (p params) request(m rpc.Message) (Request, bool) {
 	case m.Method == methodCall:
 		req = Request{Tool: p.name.Text(), Arguments: p.arguments.Bytes(), parsed: true}
 		req.retry, req.state = present(p.state) || present(p.responses), p.state.Text()
-		if !p.name.Exact() {
-			req.malformed = errors.New("the tool's name is not valid text")
+		if !p.name.Exact() || len(req.Tool) > rpc.MaxName {
+			req.Tool, req.malformed = "", errors.New("the tool's name is not valid text of at most 1,024 bytes")
 		}
 	case m.Method == methodRead || m.Method == methodSubscribe:
 		addURI(p.uri)
@@ -126,6 +136,23 @@ func (r result) empty() bool {
 		return false
 	}
 	return !present(r.structured)
+}
+
+// inputMethods returns the methods of the requests that a modern result puts to the client.
+func inputMethods(result rawjson.Value) (methods []string, err error) {
+	var inputs rawjson.Value
+	err = rpc.Pick(result, field("inputRequests", &inputs))
+	for _, input := range inputs.Members() {
+		var method rawjson.Value
+		err = cmp.Or(err, rpc.Pick(input, field("method", &method)))
+		methods = append(methods, method.Text())
+	}
+	return methods, err
+}
+
+// withMember returns a copy of a JSON object in which key has this value.
+func withMember(object []byte, key string, value []byte) []byte {
+	return rawjson.Splice(object, []rawjson.Edit{rawjson.Of(object).Set(key, value)})
 }
 
 // textResult returns a tool result of one text block. more is further members, each after a comma.

@@ -16,7 +16,7 @@ func (r *recent[K, V]) put(key K, value V) (evicted V) {
 		r.entries = map[K]V{}
 	}
 	if len(r.order) == maxRemembered {
-		evicted, _ = r.take(r.order[0])
+		evicted = r.takeOldest()
 	}
 	r.entries[key], r.order = value, append(r.order, key)
 	return evicted
@@ -35,6 +35,12 @@ func (r *recent[K, V]) take(key K) (V, bool) {
 		r.order = slices.Delete(r.order, i, i+1)
 	}
 	return value, ok
+}
+
+// takeOldest needs an entry to take.
+func (r *recent[K, V]) takeOldest() V {
+	value, _ := r.take(r.order[0])
+	return value
 }
 
 func (r *recent[K, V]) values() []V {

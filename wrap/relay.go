@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/grit-mcp/grit/internal/rpc"
@@ -17,27 +19,26 @@ const (
 	maxPending      = 4096
 	maxPendingBytes = 4 * rpc.MaxLine
 	maxRemembered   = 1024
+
+	maxRememberedBytes = rpc.MaxLine // of the calls in one table, besides its newest
 )
 
 // A relay carries messages between one client and one server, and takes each
 // tool call through the gate. Its two read loops hand whatever can wait on a
 // turn, a sync, a hook or a person to another goroutine.
 type relay struct {
-	gate           *Gate
-	client, server *rpc.Writer
-	stderr         io.Writer
+	gate   *Gate
+	client *rpc.Writer
+	server *rpc.Queue
+	stderr io.Writer
 
-	ctx     context.Context // ends with the connection
-	stop    context.CancelCauseFunc
-	work    sync.WaitGroup
-	settled chan struct{} // holds a token once a request has been forwarded or answered
-	aside   chan []byte   // what grit itself tells the server; see tellServer
+	ctx      context.Context // ends with the connection
+	stop     context.CancelCauseFunc
+	work     sync.WaitGroup
+	deferred atomic.Int64  // the weight of the work that has been put off
+	settled  chan struct{} // holds a token once a request has been forwarded or answered
 
-	clientDone <-chan struct{} // closed when the client has closed stdin
-
-	// forwarding is held from the decision to forward a call until it is
-	// written, so that its cancellation cannot overtake it.
-	forwarding sync.Mutex
+	clientDone chan struct{}            // closed when the client has closed stdin
 	lanes      [laneCount]chan struct{} // closed when the last call in each has left; client loop only
 
 	mu         sync.Mutex
@@ -64,50 +65,38 @@ type flight struct {
 	listens bool   // a subscription to changes in the list of tools
 
 	// These are guarded by relay.mu.
-	waiting context.CancelFunc // set until the request is forwarded
-	call    *Call              // set once the gate has let it through
-	timer   *time.Timer
-	mute    bool // grit has answered it, so a late reply goes no further
+	waiting   context.CancelFunc // set while the request waits in a lane
+	sent      bool               // the server has it, and so may answer it
+	call      *Call              // set once the gate has let it through
+	timer     *time.Timer
+	last      chan struct{} // closed when the work that inOrder was last given is done
+	abandoned bool          // it was cancelled, or timed out
+	mute      bool          // no reply to it goes to the client any more
+	stopped   bool          // it became a task, which has ended
 }
 
-func newRelay(g *Gate, toClient, toServer, stderr io.Writer) *relay {
+func newRelay(g *Gate, toClient io.Writer, toServer *os.File, stderr io.Writer) *relay {
 	r := &relay{
-		gate: g, client: rpc.NewWriter(toClient), server: rpc.NewWriter(toServer), stderr: stderr,
-		settled: make(chan struct{}, 1), aside: make(chan []byte, maxRemembered), flights: map[string]*flight{},
+		gate: g, client: rpc.NewWriter(toClient), server: rpc.NewQueue(toServer), stderr: stderr,
+		settled: make(chan struct{}, 1), clientDone: make(chan struct{}), flights: map[string]*flight{},
 	}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	g.onReload = r.toolsChanged
-	go func() {
-		for {
-			select {
-			case line := <-r.aside:
-				r.toServer(line)
-			case <-r.ctx.Done():
-				return
-			}
-		}
-	}()
 	return r
 }
 
-// readLoop hands each line of in to onMessage or onFault, and closes the
-// channel that it returns when in ends.
-func readLoop(in io.Reader, onMessage func(rpc.Message), onFault func(*rpc.Fault)) <-chan struct{} {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		for lines := rpc.NewReader(in); ; {
-			m, err := lines.Next()
-			if err == nil {
-				onMessage(m)
-			} else if fault, ok := errors.AsType[*rpc.Fault](err); ok {
-				onFault(fault)
-			} else {
-				return
-			}
+// readLoop hands each line of in to onMessage or onFault, until in ends.
+func readLoop(in io.Reader, onMessage func(rpc.Message), onFault func(*rpc.Fault)) {
+	for lines := rpc.NewReader(in); ; {
+		m, err := lines.Next()
+		if err == nil {
+			onMessage(m)
+		} else if fault, ok := errors.AsType[*rpc.Fault](err); ok {
+			onFault(fault)
+		} else {
+			return
 		}
-	}()
-	return done
+	}
 }
 
 func (r *relay) toClient(line []byte) {
@@ -116,16 +105,11 @@ func (r *relay) toClient(line []byte) {
 	}
 }
 
-func (r *relay) toServer(line []byte) {
-	_ = r.server.Send(line) // a server that has gone shows as the end of its output
-}
-
-// tellServer sends a line without waiting. A server that is blocked on writing
-// does not read, so the loop that reads it must never write to it.
+// tellServer sends a line of grit's own. A server that is blocked on writing
+// does not read, so the loop that reads it must never wait for room.
 func (r *relay) tellServer(line []byte) {
-	select {
-	case r.aside <- line:
-	default: // it has not read the last thousand either
+	if !r.server.Full() {
+		r.server.Send(line)
 	}
 }
 
@@ -140,6 +124,43 @@ func (r *relay) spawn(f func()) {
 	if closed {
 		f()
 	}
+}
+
+// inOrder runs work, which takes f's call through Complete, after the work that
+// it was given for f before, and off the read loop if the gate may wait.
+func (r *relay) inOrder(f *flight, m rpc.Message, work func(rpc.Message)) {
+	if f.call.tool.lane == laneNone {
+		work(m)
+		return
+	}
+	done := make(chan struct{})
+	r.mu.Lock()
+	before := f.last
+	f.last = done
+	r.mu.Unlock()
+	r.putOff(m, func(m rpc.Message) {
+		defer close(done)
+		if before != nil {
+			<-before
+		}
+		work(m)
+	})
+}
+
+// putOff runs work on another goroutine, with a copy of m. When too much has
+// been put off, as for a client that is not reading, the caller does it itself.
+func (r *relay) putOff(m rpc.Message, work func(rpc.Message)) {
+	weight := int64(len(m.Line) + maxPendingBytes/maxPending)
+	if r.deferred.Add(weight) > maxPendingBytes {
+		r.deferred.Add(-weight)
+		work(m)
+		return
+	}
+	m = m.Clone()
+	r.spawn(func() {
+		defer r.deferred.Add(-weight)
+		work(m)
+	})
 }
 
 // admit enters f in the table of requests.
@@ -184,7 +205,7 @@ func (r *relay) nudge() {
 // answer replies to f in the server's place, unless it has been answered or cancelled.
 func (r *relay) answer(f *flight, line []byte) {
 	r.mu.Lock()
-	owed := r.retire(f)
+	owed := r.retire(f) && !f.mute
 	r.mu.Unlock()
 	if owed {
 		r.toClient(line)
@@ -196,7 +217,7 @@ func (r *relay) outstanding() (inGrit, inServer int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, f := range r.flights {
-		if f.waiting != nil {
+		if !f.sent {
 			inGrit++
 		} else if f.method != methodListen {
 			inServer++
@@ -211,27 +232,26 @@ func (r *relay) close(cause error) {
 	cause = context.Cause(r.ctx)
 	r.mu.Lock()
 	r.closed = true
-	var pending, unsettled []*flight
+	var pending []*flight
 	for _, f := range r.flights {
 		if f.waiting == nil && r.retire(f) { // one that waits sees r.ctx end, and answers for itself
 			pending = append(pending, f)
 		}
 	}
-	unsettled = append(r.abandoned.values(), r.tasks.values()...)
+	unsettled := append(r.abandoned.values(), r.tasks.values()...)
 	r.mu.Unlock()
 
-	var replies [][]byte
+	// The records come first, since the client may have stopped reading.
 	for _, f := range pending {
 		if f.call != nil {
 			_, _ = r.gate.Complete(r.ctx, f.call, Reply{Err: cause}) // the client gets the cause either way
 		}
-		replies = append(replies, errorReply(f.id, rpc.InternalError, cause))
 	}
 	for _, f := range unsettled {
 		r.settle(f, cause)
 	}
-	for _, line := range replies {
-		r.toClient(line)
+	for _, f := range pending {
+		r.toClient(errorReply(f.id, rpc.InternalError, cause))
 	}
 	r.work.Wait()
 }

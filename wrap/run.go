@@ -30,36 +30,50 @@ var (
 	errStopped    = errors.New("grit was told to stop")
 )
 
-// Run starts config.Command, and guards it: it speaks
-// MCP with a client on stdin and stdout until either side ends, or the process
-// gets a signal to stop. It returns the server's exit status.
+// Run starts config.Command, and guards it: it speaks MCP with a client on stdin
+// and stdout until either side ends, or the process gets a signal to stop. It
+// returns the server's exit status.
 //
 // If the server cannot be started, Run says why on stderr, and then, because
 // clients hide stderr, in reply to every request until stdin ends. It returns
 // that error.
 func Run(config Config, stdin io.Reader, stdout, stderr io.Writer) (status int, err error) {
-	g, err := Open(config)
-	var s *server
-	if err == nil {
-		g.notef = func(format string, args ...any) {
-			fmt.Fprintln(stderr, "grit:", text.Escape(text.Clip(g.mask(fmt.Sprintf(format, args...)), 4096)))
-		}
-		defer func() {
-			if err := g.Close(); err != nil {
-				fmt.Fprintln(stderr, describe(err))
-			}
-		}()
-		s, err = g.start(stderr)
-	}
-	if err != nil {
+	if status, err = guard(config, stdin, stdout, stderr); err != nil {
 		fmt.Fprintln(stderr, describe(err))
 		if !isTerminal(stdin) {
 			refuseAll(stdin, rpc.NewWriter(stdout), err)
 		}
+	}
+	return status, err
+}
+
+func guard(config Config, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
+	// Signals are caught from before the server starts until the ledger is signed.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	defer signal.Stop(signals)
+	broken := make(chan os.Signal, 1) // so that a closed stdout is an error, and not sudden death
+	signal.Notify(broken, syscall.SIGPIPE)
+	defer signal.Stop(broken)
+
+	g, err := Open(config)
+	if err != nil {
+		return 0, err
+	}
+	g.notef = func(format string, args ...any) {
+		fmt.Fprintln(stderr, "grit:", text.Escape(text.Clip(g.mask(fmt.Sprintf(format, args...)), 4096)))
+	}
+	defer func() {
+		if err := g.Close(); err != nil {
+			fmt.Fprintln(stderr, describe(err))
+		}
+	}()
+	s, err := g.start(stderr)
+	if err != nil {
 		return 0, err
 	}
 	defer s.close()
-	return newRelay(g, stdout, s.Stdin, stderr).run(s, stdin), nil
+	return newRelay(g, stdout, s.Stdin, stderr).run(s, stdin, signals), nil
 }
 
 func isTerminal(stream any) bool {
@@ -73,7 +87,7 @@ func refuseAll(in io.Reader, out *rpc.Writer, cause error) {
 			_ = out.Send(errorReply(id, rpc.InternalError, cause)) // stderr has it too
 		}
 	}
-	<-readLoop(in, func(m rpc.Message) {
+	readLoop(in, func(m rpc.Message) {
 		if m.ID != "" && m.Method != "" {
 			refuse(m.ID)
 		}
@@ -81,22 +95,16 @@ func refuseAll(in io.Reader, out *rpc.Writer, cause error) {
 }
 
 // run relays until the connection ends in any way, and returns the server's exit status.
-func (r *relay) run(s *server, stdin io.Reader) int {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
-	defer signal.Stop(signals)
-	broken := make(chan os.Signal, 1) // so that a closed stdout is an error, and not sudden death
-	signal.Notify(broken, syscall.SIGPIPE)
-	defer signal.Stop(broken)
-
-	clientDone := make(chan struct{})
-	r.clientDone = clientDone
+func (r *relay) run(s *server, stdin io.Reader, signals <-chan os.Signal) int {
+	serverDone, finished := make(chan struct{}), make(chan struct{})
 	go func() {
-		<-readLoop(stdin, r.fromClient, r.clientFault)
-		close(clientDone)
+		defer close(r.clientDone)
+		readLoop(stdin, r.fromClient, r.clientFault)
 	}()
-	serverDone := readLoop(s.Stdout, r.fromServer, r.serverFault)
-	finished := make(chan struct{})
+	go func() {
+		defer close(serverDone)
+		readLoop(s, r.fromServer, r.serverFault)
+	}()
 	go func() {
 		defer close(finished)
 		r.finish(s, serverDone)
@@ -129,9 +137,12 @@ func (r *relay) finish(s *server, serverDone <-chan struct{}) {
 	patience := exitWait
 	select {
 	case <-r.clientDone:
-		if !r.drain(serverDone) {
+		if !r.drain(serverDone) || !within(replyWait, r.server.Flushed()) {
 			patience = shortWait
 		}
+	case <-r.server.Broken(): // it has closed its stdin, and may yet answer what it has read
+		within(replyWait, serverDone)
+		patience = shortWait
 	case <-serverDone:
 		patience = shortWait
 	case <-s.Done():
@@ -140,6 +151,7 @@ func (r *relay) finish(s *server, serverDone <-chan struct{}) {
 	s.Stdin.Close()
 	exited := within(patience, s.Done())
 	status := s.Stop(shortWait)
+	s.expectEnd()
 	<-serverDone
 
 	cause := fmt.Errorf("the server exited with status %d", status)
@@ -169,7 +181,7 @@ func (r *relay) drain(serverDone <-chan struct{}) bool {
 			return true
 		}
 		var silence <-chan time.Time
-		if inGrit == 0 {
+		if inServer > 0 { // what waits in grit has time limits of its own
 			silence = time.After(replyWait)
 		}
 		select {

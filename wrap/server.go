@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"time"
 
 	"github.com/grit-mcp/grit/contain"
 	"github.com/grit-mcp/grit/internal/child"
@@ -81,6 +82,22 @@ func (g *Gate) announce(s *server, r *rules, e contain.Enforcement) error {
 		s.leave = leave
 	}
 	return err
+}
+
+// Read reads the server's stdout.
+func (s *server) Read(p []byte) (int, error) {
+	select {
+	case <-s.Done():
+		s.expectEnd()
+	default:
+	}
+	return s.Stdout.Read(p)
+}
+
+// expectEnd bounds the wait for more output from a server that has gone, since
+// a process out of grit's reach may hold the pipe open.
+func (s *server) expectEnd() {
+	_ = s.Stdout.SetReadDeadline(time.Now().Add(shortWait)) // it fails only once the pipe is closed
 }
 
 func (s *server) diedAtStart(err error) error {

@@ -1,6 +1,11 @@
 package rpc
 
-import "github.com/grit-mcp/grit/internal/rawjson"
+import (
+	"bytes"
+	"strings"
+
+	"github.com/grit-mcp/grit/internal/rawjson"
+)
 
 // A Fault is a line that must not be forwarded. It names the ids that the line
 // seems to carry, so that nobody waits for ever on it.
@@ -12,6 +17,12 @@ type Fault struct {
 }
 
 func (f *Fault) Error() string { return f.Err.Error() }
+
+// Chatter reports whether the line was never meant as a message: a banner, or a
+// log line, even one that quotes a message.
+func (f *Fault) Chatter() bool {
+	return f.Line != nil && !(bytes.HasPrefix(bytes.TrimLeft(f.Line, "[ "), []byte("{")) && bytes.Contains(f.Line, []byte(`"jsonrpc"`)))
+}
 
 const maxFaultIDs = 4096
 
@@ -58,7 +69,7 @@ func (s *sniffer) feed(data []byte) {
 }
 
 func (s *sniffer) keep(c byte) {
-	if s.depth == s.top && s.top > 0 && len(s.token) <= maxID {
+	if s.depth == s.top && s.top > 0 && len(s.token) <= MaxName {
 		s.token = append(s.token, c)
 	}
 }
@@ -69,7 +80,7 @@ func (s *sniffer) value() rawjson.Value {
 }
 
 func (s *sniffer) endMember() {
-	switch s.key {
+	switch strings.ToLower(s.key) {
 	case "method":
 		s.hasMethod = true
 	case "result", "error":

@@ -23,7 +23,8 @@ func (id ID) Key() string {
 	return `"` + rawjson.Of([]byte(id)).Text() + `"`
 }
 
-const maxID = 1024
+// MaxName is the longest id or method, in bytes.
+const MaxName = 1024
 
 // A Message is one request, notification or reply. Its values point into Line.
 type Message struct {
@@ -91,8 +92,8 @@ func parse(line []byte) (Message, error) {
 		return m, errors.New("this is not a JSON-RPC 2.0 message")
 	case parts != 1:
 		return m, errors.New("a message must have exactly one of method, result and error")
-	case method.Kind() != rawjson.Absent && m.Method == "":
-		return m, errors.New("the method is not a name")
+	case method.Kind() != rawjson.Absent && m.Method == "", len(m.Method) > MaxName:
+		return m, errors.New("the method is not a name of at most 1,024 bytes")
 	case m.Params.Kind() != rawjson.Absent && m.Params.Kind() != rawjson.Object && m.Params.Kind() != rawjson.Null:
 		return m, errors.New("params is not an object")
 	case id.Kind() == rawjson.Absent, id.Kind() == rawjson.Null && m.Method == "":
@@ -108,7 +109,7 @@ func parse(line []byte) (Message, error) {
 // answer 1.0 or 1.5 as 1, which may be another request.
 func plainID(id rawjson.Value) bool {
 	raw := id.Bytes()
-	if len(raw) > maxID {
+	if len(raw) > MaxName {
 		return false
 	}
 	return id.Exact() || id.Kind() == rawjson.Number && !bytes.ContainsAny(raw, ".eE") && string(raw) != "-0"

@@ -17,9 +17,12 @@
 //	exit    {status}               exits
 //
 // Any tool first waits for the file named by its "await" argument to exist, and
-// never answers if "silent" is true. A tool of any other name is echo. With
-// -tools, tools/list returns that file as its result; any other request is
-// answered with its params' "reply", or {}.
+// never answers if "silent" is true. Given an "ahead" argument, it answers with
+// that result before all else, as a task does. A tool of any other name is echo.
+//
+// With -tools, tools/list returns that file as its result. subscriptions/listen
+// is acknowledged, and stays open. Any other request is answered with its params'
+// "reply", or {}; or not at all, if their "silent" is true.
 package main
 
 import (
@@ -45,6 +48,7 @@ type request struct {
 		ProtocolVersion string
 		Arguments       json.RawMessage
 		Reply           json.RawMessage
+		Silent          bool
 	}
 }
 
@@ -53,6 +57,7 @@ type arguments struct {
 	Lines                                    []string
 	Bytes, Count, Status                     int
 	Silent                                   bool
+	Ahead                                    json.RawMessage
 }
 
 type server struct {
@@ -116,8 +121,12 @@ func (s *server) serve(r request) {
 		s.reply(r.ID, `{"contents":[{"uri":`+quote(r.Params.URI)+`,"text":`+quote(string(data))+`}]}`)
 	case "tools/call":
 		s.call(r)
+	case "subscriptions/listen":
+		s.print(`{"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged","params":{"_meta":{"io.modelcontextprotocol/subscriptionId":` + string(r.ID) + `}}}`)
 	default:
-		s.reply(r.ID, cmp.Or(string(r.Params.Reply), "{}"))
+		if !r.Params.Silent {
+			s.reply(r.ID, cmp.Or(string(r.Params.Reply), "{}"))
+		}
 	}
 }
 
@@ -135,6 +144,10 @@ func (s *server) list() string {
 func (s *server) call(r request) {
 	var a arguments
 	_ = json.Unmarshal(r.Params.Arguments, &a) // a field of the wrong type stays empty
+	if a.Ahead != nil {
+		s.reply(r.ID, string(a.Ahead))
+		a.Silent = true
+	}
 	for a.Await != "" {
 		if _, err := os.Stat(a.Await); err == nil {
 			break
