@@ -39,7 +39,7 @@ func (c *Call) recordDecision() (err error) {
 	masking := levels(t.Scan)
 	masking.Injection = scan.Off
 	record := ledger.Record{
-		Kind: ledger.KindCall, Agent: g.agent, Server: g.name, Tool: c.request.Tool, Policy: c.rules.Hash,
+		Kind: ledger.KindCall, Agent: g.agent, Server: g.name, Tool: g.hideInName(c.request.Tool), Policy: c.rules.Hash,
 		Decision: ledger.DecisionAllowed, Rule: t.Rule, Mutates: t.Mutates, Class: t.Class, AllowNetwork: t.AllowNetwork,
 	}
 	if len(c.judged) > 0 {

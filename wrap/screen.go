@@ -170,6 +170,11 @@ func (g *Gate) hideSecrets(value []byte) []byte {
 	return g.scanner.Message(value, scan.Levels{}).Forward
 }
 
+// hideInName is hideSecrets for the name of a tool or a file.
+func (g *Gate) hideInName(name string) string {
+	return string(g.scanner.Text([]byte(name), scan.Levels{}).Forward)
+}
+
 // mask returns grit's own words about a call, which may quote it, with its secrets masked.
 func (g *Gate) mask(s string) string {
 	return string(g.scanner.Text([]byte(s), scan.Levels{Secrets: scan.Redact}).Forward)

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/grit-mcp/grit/internal/hint"
-	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/internal/undo"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/policy"
@@ -130,7 +129,7 @@ func (c *Call) undoIfRefused() {
 func (g *Gate) hideInPaths(changes []snap.Change) []snap.Change {
 	changes = slices.Clone(changes)
 	for i := range changes {
-		changes[i].Path = string(g.scanner.Text([]byte(changes[i].Path), scan.Levels{}).Forward)
+		changes[i].Path = g.hideInName(changes[i].Path)
 	}
 	return changes
 }
