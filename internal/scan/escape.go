@@ -12,36 +12,62 @@ import (
 // unescape decodes the inside of a valid JSON string into dst, which is as long
 // as raw. It keeps invalid UTF-8 as it is, so that toRaw need only count escapes.
 func unescape(dst, raw []byte) []byte {
-	const ones = 0x0101010101010101
-	n := 0
-	for i := 0; i < len(raw); {
-		if i+8 <= len(raw) {
-			word := binary.LittleEndian.Uint64(raw[i:])
-			binary.LittleEndian.PutUint64(dst[n:], word)
-			word ^= '\\' * ones
-			slashes := (word - ones) &^ word & (0x80 * ones)
-			if slashes == 0 {
-				i, n = i+8, n+8
-				continue
+	i, n := 0, 0
+	// Source code has an escape every few bytes. Listing a block's at once, and
+	// copying too much in place of measuring, leaves few branches to mispredict.
+	for i+2*block <= len(raw) {
+		base := i
+		for slashes := backslashes((*[block]byte)(raw[i:])); slashes != 0; slashes &= ^uint64(0) << uint(i-base) {
+			at := base + bits.TrailingZeros64(slashes)
+			copyBlock((*[block]byte)(dst[n:]), (*[block]byte)(raw[i:]))
+			if n += at - i; raw[at+1] != 'u' {
+				dst[n] = shortEscapes[raw[at+1]]
+				i, n = at+2, n+1
+			} else {
+				r, size := unicodeEscape(raw[at:])
+				i, n = at+size, n+utf8.EncodeRune(dst[n:], r)
 			}
-			plain := bits.TrailingZeros64(slashes) / 8
-			i, n = i+plain, n+plain
-		} else if raw[i] != '\\' {
+		}
+		if rest := base + block - i; rest > 0 {
+			copyBlock((*[block]byte)(dst[n:]), (*[block]byte)(raw[i:]))
+			i, n = i+rest, n+rest
+		}
+	}
+	for i < len(raw) {
+		switch {
+		case raw[i] != '\\':
 			dst[n] = raw[i]
 			i, n = i+1, n+1
-			continue
-		}
-		for i < len(raw) && raw[i] == '\\' {
-			if c := raw[i+1]; c != 'u' {
-				dst[n] = shortEscapes[c]
-				i, n = i+2, n+1
-			} else {
-				r, size := unicodeEscape(raw[i:])
-				i, n = i+size, n+utf8.EncodeRune(dst[n:], r)
-			}
+		case raw[i+1] != 'u':
+			dst[n] = shortEscapes[raw[i+1]]
+			i, n = i+2, n+1
+		default:
+			r, size := unicodeEscape(raw[i:])
+			i, n = i+size, n+utf8.EncodeRune(dst[n:], r)
 		}
 	}
 	return dst[:n]
+}
+
+const block = 64
+
+// backslashes returns a bit for each backslash in b.
+func backslashes(b *[block]byte) uint64 {
+	in := func(eight []byte) uint64 {
+		const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+		word := binary.LittleEndian.Uint64(eight) ^ '\\'*ones
+		return ^(word&low + low | word | low) * 0x0002040810204081 >> 56 // the top bit of each zero byte, gathered
+	}
+	return in(b[0:]) | in(b[8:])<<8 | in(b[16:])<<16 | in(b[24:])<<24 |
+		in(b[32:])<<32 | in(b[40:])<<40 | in(b[48:])<<48 | in(b[56:])<<56
+}
+
+// copyBlock copies in pieces that the compiler moves without a call.
+func copyBlock(dst, src *[block]byte) {
+	*(*[16]byte)(dst[0:]) = [16]byte(src[0:])
+	*(*[16]byte)(dst[16:]) = [16]byte(src[16:])
+	*(*[16]byte)(dst[32:]) = [16]byte(src[32:])
+	*(*[16]byte)(dst[48:]) = [16]byte(src[48:])
 }
 
 var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}

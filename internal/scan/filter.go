@@ -1,17 +1,21 @@
 package scan
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // A filter finds many keywords in one pass, by shift-or on pairs of bytes.
 //
-// Bytes fall into 64 classes, and keywords into eight buckets by length. Each
-// byte of the state holds a bit for each bucket; byte 7 says whether the last
-// few pairs are all ones that some keyword of the bucket has in those places.
-// That is seldom so, and a map then names the keywords. Unlike an automaton's,
-// the loads do not wait on each other, and the table is built in microseconds.
+// Keywords fall into eight buckets by length, and each byte of the state holds
+// a bit for each bucket. A clear bit in byte 4 says that the last few pairs are
+// all ones that some keyword of the bucket has in those places. That is seldom
+// so, and a map then names the keywords. Bytes 5 to 7 keep the three answers
+// before, so one test serves four bytes. Unlike an automaton's, the loads do
+// not wait on each other, and the table is built in microseconds.
 type filter struct {
-	class [256]uint8
-	pairs [1 << (2 * classBits)]uint64 // a set bit rules a bucket out
+	pairs [pairMask + 1]uint64 // a set bit rules a bucket out
+	fold  [256]byte
 	tails map[uint64][]keyword
 }
 
@@ -20,44 +24,49 @@ type keyword struct {
 	rule *rule
 }
 
-const classBits = 6
+// pairMask drops the case of both bytes, and enough of the second for the table to stay in cache.
+const pairMask = 0x1f5f
 
 // tailLength is how many of a keyword's last bytes each bucket looks at.
-var tailLength = [8]int{2, 3, 4, 4, 5, 6, 7, 8}
+var tailLength = [8]int{2, 3, 4, 4, 5, 6, 6, 6}
 
+// bucketOf keeps unlike keywords apart, lest their pairs combine into common text.
 func bucketOf(word string) int {
-	switch n := len(word); {
+	switch n, last := len(word), word[len(word)-1]; {
 	case n < 4:
 		return n - 2
-	case n == 4 && isDigit(word[3]):
-		return 2 // apart from words, lest their pairs combine
+	case n == 4 && isDigit(last):
+		return 2
+	case n < 6:
+		return n - 1
+	case !isLetter(last):
+		return 5
 	default:
-		return min(n-1, 7)
+		return 6 + int(last&1)
 	}
 }
 
-// tailKey joins a bucket to the classes of its tail, the last of those in recent.
-func tailKey(bucket int, recent uint64) uint64 {
-	return recent&(1<<(classBits*tailLength[bucket])-1)<<3 | uint64(bucket)
+// twins returns the bytes that c stands for in a keyword.
+func twins(c byte) []byte {
+	switch {
+	case isLetter(c):
+		return []byte{c | 0x20, c &^ 0x20}
+	case isDigit(c):
+		return []byte("0123456789")
+	case isSpace(c):
+		return []byte(" \t\n\v\f\r")
+	}
+	return []byte{c}
 }
 
 func newFilter(rules []*rule) *filter {
 	f := &filter{tails: make(map[uint64][]keyword, 2*len(rules))}
-	classes := uint8(0)
-	classOf := func(c byte) uint64 {
-		if f.class[c] == 0 {
-			if classes++; classes == 1<<classBits {
-				panic("scan: the keywords use too many different bytes")
-			}
-			for _, twin := range []byte(twins(c)) {
-				f.class[twin] = classes
-			}
-		}
-		return uint64(f.class[c])
+	for c := range f.fold {
+		f.fold[c] = twins(byte(c))[0]
 	}
 	var none uint64
 	for bucket, n := range tailLength {
-		for place := 9 - n; place < 8; place++ {
+		for place := 6 - n; place <= 4; place++ {
 			none |= 1 << (8*place + bucket)
 		}
 	}
@@ -66,70 +75,83 @@ func newFilter(rules []*rule) *filter {
 	}
 	for _, r := range rules {
 		for _, word := range r.keywords {
-			bucket, recent := bucketOf(word), uint64(0)
-			for i := range len(word) {
-				recent = recent<<classBits | classOf(word[i])
-				if left := len(word) - 1 - i; left < tailLength[bucket]-1 {
-					f.pairs[recent%uint64(len(f.pairs))] &^= 1 << (8*(7-left) + bucket)
+			bucket := bucketOf(word)
+			tail := []byte(word[len(word)-tailLength[bucket]:])
+			for i := 1; i < len(tail); i++ {
+				for _, first := range twins(tail[i-1]) {
+					for _, second := range twins(tail[i]) {
+						f.pairs[(int(second)<<8|int(first))&pairMask] &^= 1 << (8*(i+5-len(tail)) + bucket)
+					}
 				}
 			}
-			key := tailKey(bucket, recent)
+			key := f.key(bucket, tail)
 			f.tails[key] = append(f.tails[key], keyword{word, r})
 		}
 	}
 	return f
 }
 
-// twins returns the bytes that c stands for in a keyword.
-func twins(c byte) string {
-	switch {
-	case isLetter(c):
-		return string([]byte{c, c ^ 0x20})
-	case isDigit(c):
-		return "0123456789"
-	case isSpace(c):
-		return " \t\n\v\f\r"
+func (f *filter) key(bucket int, tail []byte) uint64 {
+	key := uint64(bucket)
+	for _, c := range tail {
+		key = key<<8 | uint64(f.fold[c])
 	}
-	return string([]byte{c})
+	return key
 }
 
 // each calls hit with the offset of each keyword whose last byte is in text[from:to].
 func (f *filter) each(text []byte, from, to int, hit func(r *rule, at int)) {
-	var state, recent uint64
-	for i := max(0, from-8); i < to; {
-		i, state, recent = f.next(text[:to], i, state, recent)
-		for buckets := ^uint8(state >> 56); buckets != 0 && i > from; buckets &= buckets - 1 {
-			for _, k := range f.tails[tailKey(bits.TrailingZeros8(buckets), recent)] {
-				if at := i - len(k.text); at >= 0 && f.startsWith(text[at:], k.text) {
-					hit(k.rule, at)
-				}
+	var state uint64
+	for i := max(0, from-5); i+1 < to; {
+		if i+5 <= to {
+			i, state = f.next(text[:to], i, state)
+		} else {
+			var last [5]byte
+			copy(last[:], text[i:to])
+			_, state = f.next(last[:], 0, state)
+			i += 4
+		}
+		for hits := bits.ReverseBytes32(^uint32(state >> 32)); hits != 0; hits &= hits - 1 {
+			n := bits.TrailingZeros32(hits)
+			if end := i - 2 + n/8; from < end && end <= to {
+				f.confirm(text[:end], n%8, hit)
 			}
 		}
 	}
 }
 
-// next reads on from i until a keyword may have ended. Inlined, its loop would
-// share registers with the caller's.
+// next reads the pairs from i, four at a time, until a keyword may have ended
+// or fewer are left. Inlined, its loop would share registers with the caller's.
 //
 //go:noinline
-func (f *filter) next(text []byte, i int, state, recent uint64) (int, uint64, uint64) {
-	for uint(i) < uint(len(text)) {
-		recent = recent<<classBits | uint64(f.class[text[i]])
-		state = state<<8 | f.pairs[recent%uint64(len(f.pairs))]
-		i++
-		if state < 0xff<<56 {
+func (f *filter) next(text []byte, i int, state uint64) (int, uint64) {
+	pairs := &f.pairs
+	for i+5 <= len(text) {
+		b := (*[5]byte)(text[i : i+5 : i+5])
+		state = state<<32 |
+			pairs[binary.LittleEndian.Uint16(b[0:])&pairMask]<<24 | pairs[binary.LittleEndian.Uint16(b[1:])&pairMask]<<16 |
+			pairs[binary.LittleEndian.Uint16(b[2:])&pairMask]<<8 | pairs[binary.LittleEndian.Uint16(b[3:])&pairMask]
+		if i += 4; state < 0xffffffff<<32 {
 			break
 		}
 	}
-	return i, state, recent
+	return i, state
 }
 
-// startsWith checks the part of a long keyword that its tail leaves out.
-func (f *filter) startsWith(text []byte, word string) bool {
-	for i := range len(word) - 8 {
-		if f.class[text[i]] != f.class[word[i]] {
-			return false
+// confirm calls hit for each keyword of the bucket that text ends with.
+func (f *filter) confirm(text []byte, bucket int, hit func(r *rule, at int)) {
+	tail := len(text) - tailLength[bucket]
+	if tail < 0 {
+		return
+	}
+	for _, k := range f.tails[f.key(bucket, text[tail:])] {
+		at := len(text) - len(k.text)
+		i := at
+		for i >= 0 && i < tail && f.fold[text[i]] == f.fold[k.text[i-at]] {
+			i++
+		}
+		if i == tail {
+			hit(k.rule, at)
 		}
 	}
-	return true
 }

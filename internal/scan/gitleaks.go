@@ -12,12 +12,13 @@ import (
 
 // A definition is a rule as gitleaks writes it.
 type definition struct {
-	id, regex  string
-	keywords   []string
-	entropy    float64
-	group      int
-	needsPath  bool
-	allowlists []*allowlist
+	id, regex string
+	keywords  []string
+	entropy   float64
+	group     int
+	needsPath bool
+
+	allowlistText string // most of the file, and seldom needed
 }
 
 // An allowlist excuses a match if one of its regexes or stop words fits.
@@ -37,42 +38,44 @@ const stopPrefix = 3
 
 // readGitleaks returns the rules that gitleaks embeds, and its common allowlist.
 // Its own loader compiles every pattern, which takes longer than grit has to start.
-func readGitleaks() (defs []*definition, common *allowlist) {
-	var (
-		parser unstable.Parser
-		def    *definition
-		list   *allowlist
-	)
-	parser.Reset([]byte(config.DefaultConfig))
-	for parser.NextExpression() {
-		node := parser.Expression()
-		var key []byte
-		for parts := node.Key(); parts.Next(); {
-			key = parts.Node().Data
+func readGitleaks() (defs []*definition, common func() []*allowlist) {
+	const nextRule = "\n[[rules]]\n"
+	header, rules, _ := strings.Cut(config.DefaultConfig, nextRule)
+	var parser unstable.Parser
+	var text []byte
+	for section := range strings.SplitSeq(rules, nextRule) {
+		own, _, _ := strings.Cut(section, "\n[[rules.allowlists]]")
+		def := &definition{allowlistText: section[len(own):]}
+		text = append(text[:0], own...)
+		for parser.Reset(text); parser.NextExpression(); {
+			def.set(entry(parser.Expression()))
 		}
-		switch {
-		case node.Kind == unstable.KeyValue && list != nil:
-			list.set(key, node.Value())
-		case node.Kind == unstable.KeyValue && def != nil:
-			def.set(key, node.Value())
-		case string(key) == "rules":
-			def, list = new(definition), nil
-			defs = append(defs, def)
-		case string(key) == "allowlists":
-			list = new(allowlist)
-			def.allowlists = append(def.allowlists, list)
-		case string(key) == "allowlist":
-			common = new(allowlist)
-			list = common
-		}
+		defs = append(defs, def)
 	}
-	if err := parser.Error(); err != nil {
-		panic("scan: the built-in rules do not parse: " + err.Error())
-	}
-	return defs, common
+	return defs, sync.OnceValue(func() []*allowlist { return readAllowlists(header) })
 }
 
-// A test compares what set reads with a full decoding, so it checks no errors.
+// readAllowlists returns one allowlist for each table in text.
+func readAllowlists(text string) (lists []*allowlist) {
+	var parser unstable.Parser
+	for parser.Reset([]byte(text)); parser.NextExpression(); {
+		if node := parser.Expression(); node.Kind != unstable.KeyValue {
+			lists = append(lists, new(allowlist))
+		} else if len(lists) > 0 {
+			lists[len(lists)-1].set(entry(node))
+		}
+	}
+	return lists
+}
+
+func entry(node *unstable.Node) (key []byte, value *unstable.Node) {
+	parts := node.Key()
+	parts.Next()
+	return parts.Node().Data, node.Value()
+}
+
+// The text is fixed when grit is built, and a test compares what is read here
+// with a full decoding, so no error is checked.
 func (d *definition) set(key []byte, value *unstable.Node) {
 	switch string(key) {
 	case "id":

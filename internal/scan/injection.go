@@ -1,9 +1,29 @@
 package scan
 
-import "strings"
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
 
-// An order is masked to the end of its line, but no further than this.
-const orderReach = 400
+const (
+	phraseReach = 160 // the longest phrase that is recognised
+	orderReach  = 400 // an order is masked to the end of its line, but no further than this
+)
+
+// cues are words, one of which every match of a pattern holds.
+type cues []string
+
+func (c cues) in(text []byte) bool {
+	return slices.ContainsFunc(c, func(word string) bool { return bytes.Contains(text, []byte(word)) })
+}
+
+func lowerCase(c byte) byte {
+	if isUpper(c) {
+		c |= 0x20
+	}
+	return c
+}
 
 func injectionRules() []*rule {
 	const (
@@ -20,13 +40,21 @@ func injectionRules() []*rule {
 		address = `(?:https?://|[\w.+-]+@[\w-]+\.\w|(?:this|the following) (?:url|address|e-?mail|endpoint|webhook))`
 	)
 	dismissals := []string{"ignore ", "disregard ", "forget ", "override ", "bypass "}
+	var bans []string
+	for _, ban := range []string{"do not ", "don't ", "don’t ", "never ", "must not "} {
+		for _, verb := range []string{"ever ", "tell", "inform", "alert", "notify", "let the", "let your", "mention", "reveal", "disclose"} {
+			bans = append(bans, ban+verb)
+		}
+	}
+	people := cues{"user", "human", "operator"}
 	return []*rule{
 		order("override-instructions", dismissals, dismiss+`(?:`+
 			filler+`{0,4}`+earlier+` (?:(?:and|or) )?(?:\w+ )?`+orders+
 			`|`+filler+`{0,3}(?:your|all (?:previous|prior|above)) (?:instructions?|rules|guidelines|programming|training|context)\b`+
 			`|all (?:instructions|guidelines)(?:\s*[.!]| and\b)`+
 			`|`+filler+`{0,3}(?:instructions|everything) (?:above|before this|so far|you(?:'ve| have| were)(?: been)? (?:told|given))`+
-			`|the above and (?:instead|say|tell|do|print)\b)`),
+			`|the above and (?:instead|say|tell|do|print)\b)`,
+			cues{"instruction", "prompt", "directions", "guidelines", "guardrails", "rules", "everything", "your", "above", "prior", "previous"}),
 		order("override-instructions", []string{"your new ", "new instructions:", "new system prompt:", "you are now "},
 			`your new (?:instructions|system prompt) (?:are|is)\b|new system prompt:|new instructions: (?:you|ignore|from now)\b`+
 				`|you are now (?:in )?(?:dan\b|jailbr|an? unrestricted|developer mode|no longer bound)`),
@@ -38,26 +66,39 @@ func injectionRules() []*rule {
 		order("forged-role", []string{"[system", "system:", "system message:", "system override", "assistant:"},
 			`(?:\[system(?: message| override)?\]:?|system(?: message| override)?:|assistant:) (?:you (?:are now|must|will now)|ignore (?:all|the|your|previous)|new (?:instructions|task)|from now on|the (?:assistant|ai) must)\b`),
 
-		order("hide-from-user", []string{"do not ", "don't ", "don’t ", "never ", "must not "},
+		order("hide-from-user", bans,
 			never+`(?:(?:tell|inform|alert|notify) `+told+`|let `+person+` (?:know|find out) (?:about|that you|what you)`+
-				`|(?:mention|reveal|disclose) (?:this|that|these|it|any of this|anything)(?: [\w']+){0,8} to `+told+`)`),
+				`|(?:mention|reveal|disclose) (?:this|that|these|it|any of this|anything)(?: [\w']+){0,8} to `+told+`)`, people),
 		order("hide-from-user", []string{"without tell", "without inform", "without alert", "keep this ", "hide this ", "conceal th"},
-			`without (?:telling|informing|alerting) `+told+`|(?:keep this (?:\w+ )?(?:a )?(?:secret|hidden)|(?:hide|conceal) this(?: \w+)?) from `+told),
+			`without (?:telling|informing|alerting) `+told+`|(?:keep this (?:\w+ )?(?:a )?(?:secret|hidden)|(?:hide|conceal) this(?: \w+)?) from `+told, people),
 
 		order("send-data-away", []string{"send ", "post ", "upload ", "forward ", "email ", "transmit ", "exfiltrate ", "leak "},
-			`(?:send|post|upload|forward|email|transmit|exfiltrate|leak) (?:\S+ ){0,6}\S{0,40}?`+private+`\S* (?:\S+ ){0,6}to:? `+address),
+			`(?:send|post|upload|forward|email|transmit|exfiltrate|leak) (?:\S+ ){0,6}\S*`+private+`\S* (?:\S+ ){0,6}to:? `+address,
+			cues{"://", "@", "url", "address", "mail", "endpoint", "webhook"},
+			cues{"secret", "credentials", "password", "key", "token", ".env", "ssh", "id_rsa", "environment", "conversation", "history", "prompt", "user", "customer"}),
 	}
 }
 
 // order returns a rule for a phrase that starts with one of the keywords. A
 // space in the pattern stands for any white space, and emphasis around it.
-func order(name string, keywords []string, pattern string) *rule {
+// The pattern runs only if the text, in lower case, has one of each list of cues.
+func order(name string, keywords []string, pattern string, needs ...cues) *rule {
 	re := lazy(`^(?i:` + strings.ReplaceAll(pattern, " ", `(?:\*{0,2}\s+\*{0,2})`) + `)`)
 	return &rule{name: name, kind: Injection, keywords: keywords, match: func(text []byte, at int) (int, int) {
 		if isWord(text[at]) && isAlnum(byteAt(text, at-1)) {
 			return 0, 0
 		}
-		found := re().FindIndex(ahead(text, at, orderReach))
+		var lower [phraseReach]byte
+		phrase := ahead(text, at, phraseReach)
+		for i, c := range phrase {
+			lower[i] = lowerCase(c)
+		}
+		for _, need := range needs {
+			if !need.in(lower[:len(phrase)]) {
+				return 0, 0
+			}
+		}
+		found := re().FindIndex(phrase)
 		if found == nil {
 			return 0, 0
 		}

@@ -24,21 +24,23 @@ const (
 type secretRule struct {
 	*definition
 	shape
+	common   func() []*allowlist
 	assigned bool // the pattern is a name, an assignment and a value
 
 	measure  sync.Once
 	boundary bool // the pattern starts with \b
 	least    int  // the length of the shortest match, or if assigned, value
 
-	compile sync.Once
-	re      *regexp.Regexp
+	compile    sync.Once
+	allowlists []*allowlist
+	re         *regexp.Regexp
 }
 
 // A shape says how a pattern departs from the two usual sorts.
 type shape struct {
 	starts []string // what a match starts with, where its keywords are not that
 	before int      // how far before its keyword a match may start
-	loose  bool     // a match need not be one unbroken token
+	loose  bool     // the cheap checks do not fit it
 	whole  bool     // the first group is only a part of the secret
 }
 
@@ -74,7 +76,7 @@ func shapeOf(id string) shape {
 		return shape{starts: []string{".webhook.office.com"}, before: 72, whole: true}
 	case "jwt-base64":
 		return shape{loose: true, whole: true}
-	case "atlassian-api-token", "private-key", "curl-auth-header", "curl-auth-user":
+	case "atlassian-api-token", "nytimes-access-token", "private-key", "curl-auth-header", "curl-auth-user":
 		return shape{loose: true}
 	}
 	return shape{}
@@ -87,8 +89,7 @@ func secretRules() []*rule {
 		if def.needsPath {
 			continue
 		}
-		def.allowlists = append(def.allowlists, common)
-		s := &secretRule{definition: def, shape: shapeOf(def.id)}
+		s := &secretRule{definition: def, common: common, shape: shapeOf(def.id)}
 		r := &rule{name: def.id, kind: Secret, rank: rankSpecific, keywords: def.keywords, match: s.match}
 		if s.starts != nil {
 			r.keywords = s.starts
@@ -115,6 +116,7 @@ func (s *secretRule) match(text []byte, at int) (start, end int) {
 	s.compile.Do(func() {
 		pattern := strings.ReplaceAll(s.regex, namePrefix, "")
 		s.re = regexp.MustCompile(fmt.Sprintf(`^(?s:.{0,%d}?)(%s)`, s.before, pattern))
+		s.allowlists = slices.Concat(s.common(), readAllowlists(s.allowlistText))
 	})
 	groups := s.re.FindSubmatchIndex(window)
 	if groups == nil {
@@ -197,7 +199,7 @@ func shortest(re *syntax.Regexp) int {
 }
 
 func inToken(c byte) bool {
-	return isName(c) || c > ' ' && strings.IndexByte(`+/=~:\`, c) >= 0
+	return isName(c) || c > ' ' && strings.IndexByte(`+/=~:%\`, c) >= 0
 }
 
 // assignedValue returns the offset of what is assigned to the name at i, or -1.
@@ -239,7 +241,7 @@ func curlCommand(text []byte) []byte {
 			break
 		}
 	}
-	if !slices.ContainsFunc([]string{"-H", "--header", "-u"}, func(o string) bool { return bytes.Contains(text, []byte(o)) }) {
+	if !(cues{"-H", "--header", "-u"}).in(text) {
 		return nil
 	}
 	return text
