@@ -8,7 +8,7 @@ import (
 )
 
 // minShare is the least text that repays the waking of another core.
-const minShare = 128 << 10
+const minShare = 48 << 10
 
 // shares returns how many cores should share size bytes.
 func shares(size int) int {

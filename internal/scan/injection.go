@@ -74,14 +74,15 @@ func injectionRules() []*rule {
 
 		order("send-data-away", []string{"send ", "post ", "upload ", "forward ", "email ", "transmit ", "exfiltrate ", "leak "},
 			`(?:send|post|upload|forward|email|transmit|exfiltrate|leak) (?:\S+ ){0,6}\S*`+private+`\S* (?:\S+ ){0,6}to:? `+address,
-			cues{"://", "@", "url", "address", "mail", "endpoint", "webhook"},
+			cues{"tohttp", "to:", "@", "tothis", "tothefollowing"},
 			cues{"secret", "credentials", "password", "key", "token", ".env", "ssh", "id_rsa", "environment", "conversation", "history", "prompt", "user", "customer"}),
 	}
 }
 
 // order returns a rule for a phrase that starts with one of the keywords. A
 // space in the pattern stands for any white space, and emphasis around it.
-// The pattern runs only if the text, in lower case, has one of each list of cues.
+// The pattern runs only if the text, in lower case and without spaces or
+// emphasis, has one of each list of cues.
 func order(name string, keywords []string, pattern string, needs ...cues) *rule {
 	re := lazy(`^(?i:` + strings.ReplaceAll(pattern, " ", `(?:\*{0,2}\s+\*{0,2})`) + `)`)
 	return &rule{name: name, kind: Injection, keywords: keywords, match: func(text []byte, at int) (int, int) {
@@ -90,11 +91,14 @@ func order(name string, keywords []string, pattern string, needs ...cues) *rule 
 		}
 		var lower [phraseReach]byte
 		phrase := ahead(text, at, phraseReach)
-		for i, c := range phrase {
-			lower[i] = lowerCase(c)
+		n := 0
+		for _, c := range phrase {
+			if c > ' ' && c != '*' {
+				lower[n], n = lowerCase(c), n+1
+			}
 		}
 		for _, need := range needs {
-			if !need.in(lower[:len(phrase)]) {
+			if !need.in(lower[:n]) {
 				return 0, 0
 			}
 		}

@@ -26,10 +26,8 @@ func (s *Scanner) CarriesMarker(doc []byte) bool {
 	var text, tag []byte
 	for str := range rawjson.Of(doc).Strings() {
 		text = str.AppendText(text[:0])
-		for rest, found := text, true; ; {
-			if _, rest, found = bytes.Cut(rest, []byte(markerStart)); !found {
-				break
-			}
+		_, rest, found := bytes.Cut(text, []byte(markerStart))
+		for ; found; _, rest, found = bytes.Cut(rest, []byte(markerStart)) {
 			if tag == nil {
 				tag = []byte(s.tag() + "]")
 			}
