@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/urfave/cli/v2"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/grit-mcp/grit/internal/dial"
 	"github.com/grit-mcp/grit/internal/rawjson"
@@ -60,12 +61,13 @@ func call(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	startErr := make(chan error, 1)
-	go func() {
-		_, err := wrap.Run(gateConfig(c, command), fromClient, toClient, os.Stderr)
-		toClient.Close()
-		startErr <- err
-	}()
+	var status int
+	var wrapper errgroup.Group
+	wrapper.Go(func() (err error) {
+		defer toClient.Close()
+		status, err = wrap.Run(gateConfig(c, command), fromClient, toClient, os.Stderr)
+		return err
+	})
 
 	var result *mcp.CallToolResult
 	session, err := dial.Connect(c.Context, fromGrit, toGrit)
@@ -76,8 +78,10 @@ func call(c *cli.Context) error {
 	}
 	failure, answered := errors.AsType[*jsonrpc.Error](err)
 	switch {
-	case <-startErr != nil: // Run has said why
+	case wrapper.Wait() != nil: // Run has said why
 		return exit(2)
+	case session == nil && status != 0 && answered && strings.Contains(failure.Message, "\nhint: "): // as it does when the server dies at once
+		return exit(1)
 	case answered:
 		return printFailure(c, failure)
 	case err != nil:

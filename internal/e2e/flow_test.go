@@ -155,3 +155,12 @@ func TestVariableIsNotQuotedToTheAgent(t *testing.T) {
 	g.lacks(g.refused("changes", "sh", `{"path":"a","script":"rm `+ref+`"}`, "undone").Line, pageText)
 	g.p.WantFile(pageText, "")
 }
+
+func TestVariableIsNotQuotedInWhatAnUndoLeft(t *testing.T) {
+	t.Parallel()
+	g, ref := fetchVariable(t, toolEntry("sh", namesPath, `tainted_write = "allow"`, `timeout = "2s"`))
+	m := g.refused("timeout", "sh", `{"path":"a","script":"touch a `+ref+`","silent":true}`, "these changes remain", "grit show")
+	g.lacks(m.Line, pageText)
+	g.p.WantFile("a", testkit.Absent)
+	g.p.WantFile(pageText, "")
+}
