@@ -3,6 +3,7 @@ package wrap
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -91,8 +92,13 @@ func (c *Call) takeRate() error {
 	if short.Rate == agentBucket {
 		rule = agent.Rule
 	}
-	return deny(rule, fmt.Sprintf("the %s is over its rate of %d calls in %v", short.Rate.Key, short.Rate.Count, short.Rate.Period),
-		fmt.Sprintf("try again in %v, or raise rate", (short.Retry+time.Second-1).Truncate(time.Second)))
+	return deny(rule, fmt.Sprintf("the %s is over its rate, %d/%s", short.Rate.Key, short.Rate.Count, spell(short.Rate.Period)),
+		fmt.Sprintf("try again in %s, or raise rate", spell((short.Retry+time.Second-1).Truncate(time.Second))))
+}
+
+// spell writes a duration as a policy would: 1h, not 1h0m0s.
+func spell(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
 // source names the call's tool among those of all servers.

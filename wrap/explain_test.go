@@ -93,7 +93,7 @@ func (w *world) draw() {
 		w.must(err)
 		w.must(v.Set("kept", "walnut-lantern"))
 	}
-	if w.seldom() && w.seldom() {
+	if rapid.IntRange(0, 15).Draw(w.t, "paused") == 9 {
 		_, err := store.Pause()
 		w.must(err)
 	}

@@ -24,7 +24,7 @@ func (c *Call) inTime() error {
 	case c.Deadline.IsZero():
 		return hint.With(errors.New("its host gave up waiting for a reply"), "ask for less at once")
 	}
-	return deny(c.tool.Rule, fmt.Sprintf("no reply came within %v", c.tool.Timeout), "ask for less at once, or raise the tool's timeout").firmly()
+	return deny(c.tool.Rule, fmt.Sprintf("no reply came within %s", spell(c.tool.Timeout)), "ask for less at once, or raise the tool's timeout").firmly()
 }
 
 func (c *Call) underCap() error {

@@ -24,7 +24,7 @@ func TestGateStepsPassAndRefuse(t *testing.T) {
 	}{
 		{"a key twice", "denied", "parse", echo, plain, call{"echo", `{},"Name":"write"`}, "Name", "each key once"},
 		{"no object", "denied", "parse", echo, plain, call{"echo", `[1]`}, "not an object", "as a JSON object"},
-		{"the tool's rate", "denied", "rate", toolEntry("echo", `rate = "1/1h"`, onlyReads), plain, plain, policyAt, "try again in"},
+		{"the tool's rate", "denied", "rate", toolEntry("echo", `rate = "1/1h"`, onlyReads), plain, plain, "1/1h (" + policyAt, "try again in"},
 		{"the agent's rate", "denied", "rate", "[agents.default]\nrate = \"1/1h\"\n" + echo + write, plain, writing, policyAt + "3", "raise rate"},
 		{"undeclared", "denied", "tool", echo, plain, writing, "not declared", "[servers.test.tools.write]"},
 		{"a deny glob", "denied", "tool", echo + write + toolEntry(`"w*"`, `action = "deny"`), plain, writing, policyAt + "7", `"allow"`},
