@@ -66,7 +66,8 @@ func TestChildGetsSignals(t *testing.T) {
 	for name, sig := range map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "HUP": syscall.SIGHUP} {
 		t.Run(name, func(t *testing.T) {
 			p := testkit.NewProject(t, "")
-			s := startScript(p, `trap 'trap "" TERM; echo `+name+` >got; exit 9' `+name+`; testserver`)
+			// grit also closes stdin, and that may arrive first: the loop outlives it.
+			s := startScript(p, `trap 'trap "" TERM; echo `+name+` >got; exit 9' `+name+`; testserver; while :; do sleep 0.05; done`)
 			s.Request("ping", "{}")
 			p.Must(s.Cmd.Process.Signal(sig))
 			if status, _ := s.Wait(); status != 9 {
