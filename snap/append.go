@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/klauspost/compress/s2"
 	"golang.org/x/sys/unix"
 )
 
@@ -27,12 +28,16 @@ func (o *objects) set(k key, data []byte, scratch *[]byte) error {
 	}
 	h := header{key: k, plain: uint32(len(data))}
 	if scratch != nil && len(data) > 64 {
-		z, err := o.compressor()
-		if err != nil {
+		codec := byte(codecZstd)
+		if len(data) < 4096 { // on so little, zstd takes five times as long to save a fifth more
+			codec, *scratch = codecSnappy, s2.EncodeSnappy((*scratch)[:cap(*scratch)], data)
+		} else if z, err := o.compressor(); err != nil {
 			return err
+		} else {
+			*scratch = z.EncodeAll(data, (*scratch)[:0])
 		}
-		if *scratch = z.EncodeAll(data, (*scratch)[:0]); len(*scratch) < len(data) {
-			data, h.compressed = *scratch, true
+		if len(*scratch) < len(data) {
+			data, h.codec = *scratch, codec
 		}
 	}
 	h.stored, h.sum = uint32(len(data)), xxhash.Sum64(data)

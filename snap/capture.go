@@ -143,7 +143,7 @@ func (t *tracker) readAll(ctx context.Context, nodes []*node, total int64) error
 	group, ctx := errgroup.WithContext(ctx)
 	progress := t.store.meter("storing files", total)
 	var next atomic.Int64
-	for range min(workers(), len(nodes)) {
+	for range min(workers, len(nodes)) {
 		group.Go(func() error {
 			w := blobWriter{objects: t.store.objects}
 			for i := next.Add(1) - 1; i < int64(len(nodes)); i = next.Add(1) - 1 {

@@ -29,7 +29,7 @@
 // A pack is the line "grit pack 1", then records. Integers are big-endian.
 //
 //	4   "\xf7rec"
-//	1   0 if the payload is plain, 1 if it is one zstd frame
+//	1   0 if the payload is plain, 1 if it is one zstd frame, 2 if one Snappy block
 //	4   length of the payload
 //	4   length of the payload once decompressed
 //	32  key

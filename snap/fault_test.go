@@ -37,6 +37,7 @@ func (f *fixture) vandalise() {
 }
 
 func TestEachWriteFailsInTurn(t *testing.T) {
+	t.Parallel()
 	for n := int64(1); ; n++ {
 		f := newFixture(t, true)
 		f.furnish()
@@ -105,6 +106,7 @@ func victim(project string) {
 }
 
 func TestKilledAtEachWrite(t *testing.T) {
+	t.Parallel()
 	for n := 1; ; n++ {
 		f := newFixture(t, true)
 		f.furnish()

@@ -2,6 +2,7 @@ package snap
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/hex"
 	"flag"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/klauspost/compress/s2"
 
 	"github.com/grit-mcp/grit/internal/hint"
 )
@@ -103,6 +105,22 @@ func TestGoldenStoreRollsBack(t *testing.T) {
 	f.holds("many/16", "")
 }
 
+// A compressor's output may change with its version, so this golden file is only read.
+func TestGoldenCompressedObjects(t *testing.T) {
+	f := newFixture(t, false)
+	f.write(".grit/snapshots/"+packName(1), string(golden(f, "compressed")))
+	f.must(f.store.locked(background, func() error {
+		for codec, repeats := range map[byte]int{codecSnappy: 50, codecZstd: 500} {
+			want := bytes.Repeat([]byte("some text "), repeats)
+			h, payload, _, err := f.store.objects.raw(sha256.Sum256(want))
+			if got, ok := f.store.objects.expand(h, payload); err != nil || !ok || h.codec != codec || !bytes.Equal(got, want) {
+				t.Errorf("codec %d: %v", codec, err)
+			}
+		}
+		return nil
+	}))
+}
+
 func TestNewerPackIsRefused(t *testing.T) {
 	f := newFixture(t, false)
 	f.write(".grit/snapshots/"+packName(1), "grit pack 2\nanything")
@@ -116,6 +134,7 @@ func TestNewerPackIsRefused(t *testing.T) {
 }
 
 func TestAnyChangedByteFailsVerify(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, false)
 	pack := golden(f, "pack")
 	f.write(".grit/snapshots/"+packName(1), string(pack))
@@ -160,12 +179,17 @@ func TestStoredNamesAreDistrusted(t *testing.T) {
 }
 
 func FuzzPack(f *testing.F) {
-	f.Add(golden(newFixture(f, false), "pack"))
-	f.Add([]byte(packMagic))
-	o := newObjects("")
-	f.Fuzz(func(t *testing.T, data []byte) {
+	o, text := newObjects(""), bytes.Repeat([]byte("some text "), 50)
+	z, err := o.compressor()
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(golden(newFixture(f, false), "pack"), byte(codecNone), uint16(0))
+	f.Add(z.EncodeAll(text, nil), byte(codecZstd), uint16(len(text)))
+	f.Add(s2.EncodeSnappy(nil, text), byte(codecSnappy), uint16(len(text)))
+	f.Fuzz(func(t *testing.T, data []byte, codec byte, plain uint16) {
 		// Checksums keep a fuzzer out, so the input is also tried as the payload of a sound record.
-		h := header{compressed: true, stored: uint32(len(data)), plain: uint32(len(data)) * 4, sum: xxhash.Sum64(data)}
+		h := header{codec: codec, stored: uint32(len(data)), plain: max(uint32(len(data)), uint32(plain)), sum: xxhash.Sum64(data)}
 		wrapped := append(h.appendAt([]byte(packMagic), int64(len(packMagic))), data...)
 		for _, pack := range [][]byte{data, wrapped} {
 			var next int64

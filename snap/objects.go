@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sys/unix"
 )
@@ -44,7 +45,8 @@ type objects struct {
 	failed error    // a write was lost, and this view is void until refresh
 }
 
-func workers() int { return min(runtime.GOMAXPROCS(0), 8) }
+// workers is more than most machines have cores, because files that are not in the page cache keep each one waiting.
+const workers = 16
 
 func newObjects(dir string) *objects {
 	return &objects{
@@ -52,7 +54,7 @@ func newObjects(dir string) *objects {
 		fsync: (*os.File).Sync,
 		compressor: sync.OnceValues(func() (*zstd.Encoder, error) {
 			return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-				zstd.WithWindowSize(chunkSize), zstd.WithEncoderConcurrency(workers()), zstd.WithLowerEncoderMem(true))
+				zstd.WithWindowSize(chunkSize), zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), 8)), zstd.WithLowerEncoderMem(true))
 		}),
 		expander: sync.OnceValues(func() (*zstd.Decoder, error) {
 			return zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxObject), zstd.WithDecodeAllCapLimit(true))
@@ -300,15 +302,19 @@ func (o *objects) get(k key) ([]byte, error) {
 
 // expand returns a payload's plain bytes, and whether they are what its key says.
 func (o *objects) expand(h header, data []byte) ([]byte, bool) {
-	if h.compressed {
-		z, err := o.expander()
-		if err == nil {
+	var err error
+	switch h.codec {
+	case codecZstd:
+		var z *zstd.Decoder
+		if z, err = o.expander(); err == nil {
 			data, err = z.DecodeAll(data, make([]byte, 0, h.plain))
 		}
-		if err != nil {
+	case codecSnappy:
+		if n, _ := s2.DecodedLen(data); n != int(h.plain) {
 			return nil, false
 		}
+		data, err = s2.Decode(nil, data)
 	}
 	_, window := windowOf(h.key)
-	return data, len(data) == int(h.plain) && (window || sha256.Sum256(data) == h.key)
+	return data, err == nil && len(data) == int(h.plain) && (window || sha256.Sum256(data) == h.key)
 }

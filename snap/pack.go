@@ -23,9 +23,15 @@ const (
 	maxObject   = 256 << 20 // only the window of a vast rollback comes near it
 )
 
+const (
+	codecNone = iota
+	codecZstd
+	codecSnappy
+)
+
 // A header precedes each payload in a pack.
 type header struct {
-	compressed    bool
+	codec         byte
 	stored, plain uint32
 	key           key
 	sum           uint64
@@ -35,10 +41,7 @@ type header struct {
 // that a pack stored as a file's content cannot pass for records of this one.
 func (h header) appendAt(dst []byte, offset int64) []byte {
 	start := len(dst)
-	dst = append(dst, recordMagic+"\x00"...)
-	if h.compressed {
-		dst[len(dst)-1] = 1
-	}
+	dst = append(append(dst, recordMagic...), h.codec)
 	dst = binary.BigEndian.AppendUint32(dst, h.stored)
 	dst = binary.BigEndian.AppendUint32(dst, h.plain)
 	dst = append(dst, h.key[:]...)
@@ -56,8 +59,8 @@ func parseHeader(b []byte, offset int64) (header, bool) {
 	if len(b) < headerSize || string(b[:4]) != recordMagic || binary.BigEndian.Uint32(b[53:]) != headerSum(b, offset) {
 		return header{}, false
 	}
-	h := header{b[4] == 1, binary.BigEndian.Uint32(b[5:]), binary.BigEndian.Uint32(b[9:]), key(b[13:45]), binary.BigEndian.Uint64(b[45:])}
-	return h, b[4] <= 1 && h.stored <= h.plain && h.plain <= maxObject
+	h := header{b[4], binary.BigEndian.Uint32(b[5:]), binary.BigEndian.Uint32(b[9:]), key(b[13:45]), binary.BigEndian.Uint64(b[45:])}
+	return h, h.codec <= codecSnappy && h.stored <= h.plain && h.plain <= maxObject
 }
 
 // A place is a stretch of a pack: one record, or damage.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +18,7 @@ func (f *fixture) size() int64 {
 }
 
 func TestStoreFollowsTheEditsAndStaysUnderItsCap(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t, true)
 	f.scope.MaxStore = 2 << 20
 	for i := range 300 {
@@ -31,7 +34,10 @@ func TestStoreFollowsTheEditsAndStaysUnderItsCap(t *testing.T) {
 	f.must(err)
 	defer file.Close()
 	var last string
-	const edits = 10_000
+	edits := 10_000
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		edits = 1500 // still several prunes, and each edit is ten times slower
+	}
 	for i := range edits {
 		last, _ = f.call(func() {
 			_, err := file.WriteAt(fmt.Appendf(nil, "%05d\n", i), 0)

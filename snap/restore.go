@@ -191,7 +191,7 @@ func (s *Store) stageAll(r *record, steps []*step) error {
 	}
 	progress := s.meter("restoring files", total)
 	var group errgroup.Group
-	group.SetLimit(16) // syncs that overlap share a journal commit
+	group.SetLimit(workers) // syncs that overlap share a journal commit
 	for i, st := range steps {
 		if !st.writes() {
 			continue

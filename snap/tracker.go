@@ -27,7 +27,7 @@ func (s stamp) tick() int64 {
 }
 
 func entryOf(k kind, st *unix.Stat_t) entry {
-	e := entry{kind: k, mode: uint32(st.Mode) & 0o7777, uid: st.Uid, gid: st.Gid}
+	e := entry{kind: k, mode: uint32(st.Mode) & 0o7777, uid: st.Uid, gid: st.Gid} //nolint:unconvert // it is 16 bits on macOS
 	if k == link {
 		e.mode = 0
 	}

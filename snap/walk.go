@@ -244,7 +244,7 @@ func (w *walk) recheck(at spot) error {
 // paths are looked at in any case.
 func (t *tracker) refresh(ctx context.Context, full bool, named []string, maxFiles int) (walked bool, err error) {
 	w := &walk{tracker: t, ctx: ctx, maxFiles: maxFiles, polling: len(t.linked) <= 64}
-	w.group.SetLimit(workers())
+	w.group.SetLimit(workers)
 	t.drain()
 	var st unix.Stat_t
 	statErr := t.store.lstat(t.top.name, &st)

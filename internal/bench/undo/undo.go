@@ -127,8 +127,10 @@ func (b *bench) run() error {
 	var gitFirst time.Duration
 	if unix.Sync(); b.target > 0 {
 		b.exec("git", "init", "--quiet")
+		b.warm()
 		_, gitFirst = b.gitSnapshot()
 		unix.Sync()
+		b.warm()
 	}
 	guarded := b.connect(b.grit, "run", "--name", "bench", "--", b.server)
 	first := b.write(guarded)
@@ -211,6 +213,18 @@ func median(times []time.Duration) time.Duration {
 }
 
 func megabytes(n int64) string { return fmt.Sprintf("%.1f MB", float64(n)/1e6) }
+
+// warm reads the tree, so that both first snapshots find it in the page cache.
+func (b *bench) warm() {
+	b.do(func() error {
+		return filepath.WalkDir(b.path("tree"), func(path string, d os.DirEntry, err error) error {
+			if err == nil && d.Type().IsRegular() {
+				_, err = os.ReadFile(path)
+			}
+			return err
+		})
+	})
+}
 
 // usage counts the files in a folder, and the blocks that it takes up, as du does.
 func (b *bench) usage(name string) (files int, bytes int64) {
