@@ -11,9 +11,9 @@ import (
 )
 
 // A call that is cancelled, or times out, may go on writing, and some servers
-// never say that it has stopped. So it is measured when it is abandoned, when a
-// late reply comes, after lateWrites, and when the connection ends.
-const lateWrites = 30 * time.Second
+// never say that it has stopped. So it is measured when it is abandoned, again
+// 1, 5 and 30 s later or when the connection ends, and whenever a reply comes.
+// A silent one is not followed for longer: it would be blamed for people's work.
 
 // cancel handles the client's notice that it no longer wants an answer.
 func (r *relay) cancel(m rpc.Message, id rpc.ID) {
@@ -71,17 +71,30 @@ func (r *relay) abandon(f *flight, mute bool) bool {
 // send that at once, while the tool runs on, so it does not end the call.
 func (r *relay) acknowledged(f *flight) {
 	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.awaitLateWrites(f)
 	r.remember(&r.abandoned, f.id.Key(), f)
-	r.mu.Unlock()
-	r.inOrder(f, rpc.Message{}, func(rpc.Message) { r.settle(f, context.Canceled) })
 }
 
 // awaitLateWrites takes the place of f's timeout. The caller holds r.mu.
 func (r *relay) awaitLateWrites(f *flight) {
 	f.stopTimer()
-	if f.call != nil && f.call.window != nil {
-		r.schedule(f, lateWrites, func() { r.settle(f, context.Canceled) })
+	if f.expired = false; f.call != nil && f.call.window != nil {
+		r.measureAfter(f, time.Second, 4*time.Second, 25*time.Second)
 	}
+}
+
+func (r *relay) measureAfter(f *flight, gaps ...time.Duration) {
+	r.schedule(f, gaps[0], func() {
+		r.inOrder(f, rpc.Message{}, func(rpc.Message) {
+			r.settle(f, context.Canceled)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			if f.expired = len(gaps) == 1; !f.expired && f.timer != nil {
+				r.measureAfter(f, gaps[1:]...)
+			}
+		})
+	})
 }
 
 // schedule sets f's one timer. The caller holds r.mu.
@@ -104,6 +117,7 @@ func (r *relay) unschedule(f *flight) {
 func (f *flight) stopTimer() {
 	if f.timer != nil {
 		f.timer.Stop()
+		f.timer = nil
 	}
 }
 
@@ -128,11 +142,14 @@ func (r *relay) remember(table *recent[string, *flight], key string, f *flight) 
 
 // settle records the last word on a call whose result has not come, and may never.
 func (r *relay) settle(f *flight, cause error) {
-	if f.call == nil {
-		return
-	}
+	r.mu.Lock()
+	over := f.call == nil || f.expired
 	if f.abandoned { // it may be pushed out, or the connection end, before its cancellation is recorded
 		cause = context.Canceled
+	}
+	r.mu.Unlock()
+	if over {
+		return
 	}
 	if err := r.gate.settle(r.ctx, f.call, cause); err != nil {
 		r.gate.notef("%v", err)

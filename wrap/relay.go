@@ -72,6 +72,7 @@ type flight struct {
 	last      chan struct{} // closed when the work that inOrder was last given is done
 	abandoned bool          // it was cancelled, or timed out
 	mute      bool          // no reply to it goes to the client any more
+	expired   bool          // its late writes are no longer looked for
 	stopped   bool          // it became a task, which has ended
 }
 

@@ -27,7 +27,7 @@ const (
 
 var (
 	errClientGone = errors.New("the client has gone")
-	errStopped    = errors.New("grit was told to stop")
+	errStopped    = errors.New("stopped by a signal")
 )
 
 // Run starts config.Command, and guards it: it speaks MCP with a client on stdin

@@ -31,6 +31,10 @@ func (r *relay) startTask(f *flight, m rpc.Message) bool {
 	}
 	r.mu.Lock()
 	f.size += len(id.Bytes())
+	if f.abandoned { // it is running after all, and is followed as a task is
+		f.stopTimer()
+		f.expired = false
+	}
 	r.remember(&r.tasks, id.Text(), f)
 	r.mu.Unlock()
 	if res.empty() {

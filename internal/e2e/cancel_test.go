@@ -87,6 +87,21 @@ func TestWriteAfterItsCancellationCanBeUndone(t *testing.T) {
 	}
 }
 
+func TestSilentLateWriteIsFoundWhileTheConnectionLasts(t *testing.T) {
+	p, s := wired(t, "", "")
+	p.Write("a", "old")
+	id := s.BeginCall("write", heldWrite(p, "a", `,"silent":true`))
+	awaitReceived(p, s, "await")
+	s.Send(cancelLine(id))
+	p.Eventually("the cancellation", func() bool { return story(p) == "write cancelled" })
+	letGo(p)
+	p.Eventually("the late write", func() bool { return story(p) == "write cancelled a" })
+	p.Grit("rollback", "last")
+	wantQuietEnd(t, s)
+	p.WantFile("a", "old")
+	wantParts(t, story(p), "write cancelled a;")
+}
+
 func TestTimeoutRefusesAndUndoes(t *testing.T) {
 	p, s := wired(t, "", `timeout = "1s"`)
 	p.Write("a", "old")
