@@ -21,9 +21,10 @@ type Pruned struct {
 var errNoRoom = errors.New("one snapshot is larger than the store may be")
 
 // Prune removes the windows that are older than Keep, and then the oldest until
-// the store is within MaxStore. Rollbacks stay for all of Keep, and so does the
-// newest window. It also clears out damaged records. A store that is in use
-// prunes itself, so this is only needed to apply new limits at once.
+// the store is within MaxStore. Rollbacks stay for all of Keep, and so do the
+// newest window and the newest call that changed anything. It also clears out
+// damaged records. A store that is in use prunes itself,
+// so this is only needed to apply new limits at once.
 func (s *Store) Prune(ctx context.Context, limits Limits) (p Pruned, err error) {
 	err = s.locked(ctx, func() error {
 		before, err := s.Size()
@@ -105,15 +106,17 @@ func (s *Store) prune(ctx context.Context, l Limits, thorough bool, pending *rec
 func (s *Store) chooseHorizon(ctx context.Context, live *liveSet, ids []uint64, l Limits, headroom bool) (horizon, error) {
 	h, oldest := horizon{first: s.objects.horizon().first}, cutoff(l.Keep)
 	var calls []uint64
-	for _, id := range ids {
+	last := false // whether the newest call that changed anything has been met
+	for _, id := range slices.Backward(ids) {
 		r, err := s.load(id)
 		if errors.Is(err, errDamaged) {
 			continue
 		} else if err != nil {
 			return h, err
 		}
-		switch {
-		case s.running(id) || r.undoes != 0 && id >= oldest:
+		isLast := !last && r.undoes == 0 && (len(r.overrides) > 0 || len(r.after) > 0 && !slices.Equal(r.before, r.after))
+		switch last = last || isLast; {
+		case s.running(id) || (r.undoes != 0 || isLast || id == ids[len(ids)-1]) && id >= oldest:
 			live.window(r)
 			h.spared = append(h.spared, id)
 		case id >= oldest && id >= h.first:
@@ -122,25 +125,24 @@ func (s *Store) chooseHorizon(ctx context.Context, live *liveSet, ids []uint64, 
 			h.first = max(h.first, id+1)
 		}
 	}
-	target := int64(-1) // until the newest is in
-	for _, id := range slices.Backward(calls) {
+	target := l.MaxStore - 4096 // for the pack's and the index's own bytes
+	if headroom {
+		target = live.size + (l.MaxStore/10*9-live.size)/10*6
+	}
+	for _, id := range calls {
 		r, err := s.load(id)
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return h, err
 		}
 		live.added = live.added[:0]
-		if live.window(r); target >= 0 && live.size > target {
+		if live.window(r); live.size > target {
 			live.dropAdded()
 			h.first = id + 1
 			break
 		}
-		if target < 0 && headroom {
-			target = live.size + max(0, l.MaxStore/10*9-live.size)/10*6
-		} else if target < 0 {
-			target = max(0, l.MaxStore-4096) // for the pack's and the index's own bytes
-		}
 	}
 	h.spared = slices.DeleteFunc(h.spared, func(id uint64) bool { return id >= h.first })
+	slices.Sort(h.spared)
 	h.floor = live.size
 	return h, nil
 }

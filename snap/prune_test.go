@@ -65,11 +65,13 @@ func TestPruneKeepsWhatARollbackReplaced(t *testing.T) {
 	for i := range byte(3) {
 		f.call(func() { f.write("b", noise(2+i, 200_000)) })
 	}
+	last, _ := f.call(func() { f.write("c", "1") })
+	f.call(func() {})
 	running := f.begin()
 	f.remove("b")
 
 	p, err := f.open().Prune(background, Limits{MaxStore: 1000})
-	if err != nil || p.Removed != 3 || p.Kept != 3 || p.After > p.Before-200_000 {
+	if err != nil || p.Removed != 5 || p.Kept != 3 || p.After > p.Before-200_000 {
 		t.Fatalf("%+v, %v", p, err)
 	}
 	f.sound()
@@ -77,6 +79,7 @@ func TestPruneKeepsWhatARollbackReplaced(t *testing.T) {
 	running.Close()
 	f.rollback(running.ID(), Rollback{})
 	f.holds("b", noise(4, 200_000))
+	f.rollback(last, Rollback{})
 	f.rollback(forced.ID, Rollback{})
 	f.holds("a", mine)
 }
