@@ -216,28 +216,7 @@ func TestEdited(t *testing.T) {
 		os.Chtimes(path, time.Time{}, info.ModTime())
 	})
 	step("an edit to the Cedar file", true, func() { write(t, o.Root+"/c", "// two") })
-	step("an edit once it has settled", true, func() {
-		if p.sources[0].settled.Load() != nil {
-			t.Error("a file that was just written is trusted by its metadata")
-		}
-		current, _ := stampOf(path)
-		p.sources[0].settled.Store(&current)
-		write(t, path, "version = 1")
-	})
 	step("removing it", true, func() { os.Remove(path) })
-}
-
-func TestOldFileCostsOneStat(t *testing.T) {
-	path := "testdata/v1.toml"
-	if current, _ := stampOf(path); time.Since(time.Unix(0, current.ctime)) <= tick {
-		time.Sleep(tick)
-	}
-	s := source{path: path, text: []byte(readText(t, path))}
-	s.edited()
-	s.text = nil // a second reading would now differ
-	if s.edited() {
-		t.Error("the file was read again")
-	}
 }
 
 func FuzzLoad(f *testing.F) {

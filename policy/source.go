@@ -2,43 +2,26 @@ package policy
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
-	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/grit-mcp/grit/internal/stamp"
 )
 
-const (
-	maxFile = 1 << 20
+const maxFile = 1 << 20
 
-	// tick is longer than the coarsest file times, which are FAT's two seconds.
-	tick = 3 * time.Second
-)
+var errEdited = errors.New("edited")
 
 // A source is a file that a policy was read from, or would have been.
 type source struct {
 	path    string
 	missing bool
 	text    []byte
-
-	// settled is metadata that proves the file still holds text. It is nil
-	// while an edit could yet fall in the same clock tick as the last one.
-	settled atomic.Pointer[stamp]
-}
-
-type stamp struct {
-	inode        uint64
-	size         int64
-	mtime, ctime int64
-}
-
-func stampOf(path string) (stamp, error) {
-	var st unix.Stat_t
-	err := unix.Stat(path, &st)
-	return stamp{st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano()}, err
+	proof   stamp.Proof
 }
 
 // read returns a file's bytes, and has Edited watch it from now on.
@@ -53,22 +36,12 @@ func (s *source) edited() bool {
 		var st unix.Stat_t
 		return unix.Lstat(s.path, &st) != unix.ENOENT
 	}
-	// The time and the stamp come first, so they are never newer than the text.
-	now := time.Now()
-	current, err := stampOf(s.path)
-	if err != nil {
-		return true
-	}
-	if settled := s.settled.Load(); settled != nil && *settled == current {
-		return false
-	}
-	if text, err := readFile(s.path); err != nil || !bytes.Equal(text, s.text) {
-		return true
-	}
-	if now.Sub(time.Unix(0, current.ctime)) > tick {
-		s.settled.Store(new(current))
-	}
-	return false
+	return s.proof.Check(s.path, func() error {
+		if text, err := readFile(s.path); err != nil || !bytes.Equal(text, s.text) {
+			return errEdited
+		}
+		return nil
+	}) != nil
 }
 
 func readFile(path string) ([]byte, error) {

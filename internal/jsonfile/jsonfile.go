@@ -20,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/stamp"
 )
 
 const (
@@ -117,29 +118,37 @@ func Inaccessible(err error) error {
 	return hint.With(err, "check that the path is yours to read and write, and that its disk has room")
 }
 
-// A Cache spares a caller that reads one file again and again the decoding.
-// It compares content: a file can be replaced twice within one tick of its
-// timestamps, and come back with the same inode and size.
+// A Cache spares a caller that reads one file again and again the reading, and
+// while the file is too new for its metadata to be trusted, the decoding.
 type Cache[T any] struct {
-	mu   sync.Mutex
-	data []byte
-	doc  T
+	mu    sync.Mutex
+	proof stamp.Proof
+	data  []byte
+	doc   T
 }
 
 // Read is f.Read, except that the result is shared and must not be changed.
 func (c *Cache[T]) Read(f File[T]) (T, error) {
-	data, err := f.load()
-	if err != nil || data == nil {
-		return *new(T), err
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.data == nil || !bytes.Equal(data, c.data) {
-		doc, err := f.decode(data)
-		if err != nil {
-			return doc, err
+	err := c.proof.Check(f.Path, func() error {
+		data, err := f.load()
+		if err != nil || c.data != nil && data != nil && bytes.Equal(data, c.data) {
+			return err
 		}
-		c.data, c.doc = data, doc
+		doc, err := f.decode(data)
+		if err == nil {
+			c.data, c.doc = data, doc
+		}
+		return err
+	})
+	switch {
+	case err == nil:
+		return c.doc, nil
+	case errors.Is(err, fs.ErrNotExist):
+		err = nil
+	case hint.Of(err) == "":
+		err = Inaccessible(err)
 	}
-	return c.doc, nil
+	return *new(T), err
 }

@@ -48,6 +48,8 @@ func serve(corpusFile string) error {
 		case "initialize":
 			_, err = fmt.Printf(`{"jsonrpc":"2.0","id":%s,"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},`+
 				`"serverInfo":{"name":"peer","version":"1"}}}`+"\n", request.ID)
+		case "tools/list":
+			_, err = fmt.Printf(`{"jsonrpc":"2.0","id":%s,"result":{"tools":[{"name":"read","inputSchema":{"type":"object"}}]}}`+"\n", request.ID)
 		case "tools/call":
 			text := make([]byte, request.Params.Arguments.Length)
 			if _, err = corpus.ReadAt(text, request.Params.Arguments.Offset); err == nil {
