@@ -48,13 +48,18 @@ func newApp() *cli.App {
 	return app
 }
 
-// finish gives every command the same handling of wrong usage.
+// finish gives every command the same help, and handling of wrong usage.
 func finish(commands []*cli.Command) {
 	for _, c := range commands {
 		c.OnUsageError = usageError
 		c.HideHelpCommand = true // "help" may be a path, a tool or a secret's name
 		if c.Action == nil {
 			c.Action = needCommand
+		}
+		for _, flag := range c.Flags {
+			if toggle, ok := flag.(*cli.BoolFlag); ok {
+				toggle.DisableDefaultText = true
+			}
 		}
 		finish(c.Subcommands)
 	}

@@ -1,8 +1,8 @@
 // Package dial is the MCP client that grit's own commands use.
 //
-// It declares every client capability, because servers leave tools out of
-// their list for a client that lacks one. Nobody stands behind them: it has no
-// roots, fails sampling, and cancels an elicitation.
+// It declares capabilities that it does not have, because servers leave tools
+// out of their list for a client that lacks one. Nobody stands behind them: it
+// fails sampling, and cancels an elicitation.
 package dial
 
 import (
@@ -22,9 +22,20 @@ const maxPages = 1000
 
 // Connect starts a session with the server that writes to r and reads from w.
 // Closing the session closes w, as does a failure to connect.
+//
+// It does not declare roots, so the server keeps to the folders on its command line.
 func Connect(ctx context.Context, r io.Reader, w io.WriteCloser) (*mcp.ClientSession, error) {
+	return connect(ctx, r, w, nil)
+}
+
+// Survey is Connect for a session that only lists tools. It also declares roots, and has none.
+func Survey(ctx context.Context, r io.Reader, w io.WriteCloser) (*mcp.ClientSession, error) {
+	return connect(ctx, r, w, &mcp.RootCapabilities{ListChanged: true})
+}
+
+func connect(ctx context.Context, r io.Reader, w io.WriteCloser, roots *mcp.RootCapabilities) (*mcp.ClientSession, error) {
 	capabilities := &mcp.ClientCapabilities{
-		RootsV2:     &mcp.RootCapabilities{ListChanged: true},
+		RootsV2:     roots,
 		Sampling:    &mcp.SamplingCapabilities{Context: &mcp.SamplingContextCapabilities{}, Tools: &mcp.SamplingToolsCapabilities{}},
 		Elicitation: &mcp.ElicitationCapabilities{Form: &mcp.FormElicitationCapabilities{}, URL: &mcp.URLElicitationCapabilities{}},
 	}

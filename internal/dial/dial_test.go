@@ -38,7 +38,7 @@ func list(t *testing.T, page func(cursor string) string) (string, error) {
 			fmt.Fprintf(serverOut, `{"jsonrpc":"2.0","id":%s,%s}`+"\n", request.Get("id").Bytes(), reply)
 		}
 	}()
-	session, err := Connect(t.Context(), fromServer, toServer)
+	session, err := Survey(t.Context(), fromServer, toServer)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -56,11 +56,11 @@ func Examine(ctx context.Context, p project.Project, masterKey string) []Finding
 	if !e.run("project", p.Root, e.folder) {
 		return e.findings
 	}
-	if e.run("policy", "it loads", e.loadPolicy) {
+	if e.run("policy", "valid", e.loadPolicy) {
 		e.run("clients", "no configured server is unwrapped", e.configurations)
 		e.addSections()
-		e.run("rules", "none is known to match no tool", e.rules)
-		e.run("secrets", "none is missing", e.secrets)
+		e.run("rules", "no misspelt tool or scanner rule was found", e.rules)
+		e.run("secrets", "the vault has all that the policy names", e.secrets)
 		e.run("trust", "no hook or changed tool is waiting", e.trust)
 		e.run("undo", "every tool that writes has a snapshot", e.undo)
 		e.run("snapshots", "no tool snapshots a tree", func() { e.snapshots(ctx) })
@@ -132,6 +132,6 @@ func (e *exam) grit(g *clients.Guard, args ...string) string {
 func (e *exam) chain() {
 	report, err := ledger.Verify(e.project.Path(), e.project.Keys(), ledger.Trust{})
 	if !errors.Is(err, ledger.ErrNoChain) && !e.failed(err) {
-		e.add(OK, fmt.Sprintf("it verifies, up to record %s", report.Signed), "")
+		e.add(OK, fmt.Sprintf("verified up to record %s", report.Signed), "")
 	}
 }

@@ -136,7 +136,7 @@ func (e *exam) sandbox() {
 	for _, g := range e.servers {
 		c := g.Server.Child
 		if c.Sandbox == policy.SandboxOff {
-			e.add(OK, "it is off for "+g.Server.Name, "")
+			e.add(OK, g.Server.Name+` runs unconfined; sandbox = "auto" in its section would confine it`, "")
 			continue
 		}
 		if host == nil {
@@ -146,7 +146,7 @@ func (e *exam) sandbox() {
 		const fix = "use a Linux host with Landlock and unprivileged user namespaces"
 		switch lacks := strings.Join(missing, "; "); {
 		case lacks == "":
-			e.add(OK, "it is fully enforced for "+g.Server.Name, "")
+			e.add(OK, "fully enforced for "+g.Server.Name, "")
 		case c.Sandbox == policy.SandboxRequire:
 			e.add(Problem, g.Server.Name+" will not start, since this host cannot enforce "+lacks, fix+`, or set sandbox = "auto"`)
 		default:

@@ -79,7 +79,7 @@ func list(ctx context.Context, command, env []string, patience time.Duration) ([
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var tools []*mcp.Tool
-	session, err := dial.Connect(ctx, server.Stdout, server.Stdin)
+	session, err := dial.Survey(ctx, server.Stdout, server.Stdin)
 	if err == nil {
 		tools, err = dial.Tools(ctx, session)
 		_ = session.Close() // the list is in hand, or its error is
