@@ -67,6 +67,9 @@ func install(c *cli.Context) error {
 		if g.Roams && g.Server.Profile == "" {
 			said += " (in another project, it needs a section there)"
 		}
+		if folders := g.OutOfReach(); folders != nil {
+			said += "; calls in " + strings.Join(folders, ", ") + " will be denied until that is in the policy's allow"
+		}
 		return said, nil
 	})
 	if plain && notOnPath != nil {
@@ -128,6 +131,7 @@ func sayWhatRemains(projects []project.Project) {
 		add(p.Path(), "policy, audit chain, snapshots and vault")
 	}
 	add(projects[0].Keys(), "keys; without them no vault can be read")
+	add(filepath.Join(projects[0].Home, ".cache", "grit"), "the caches of confined servers")
 	if remains != nil {
 		sayf("This data remains, until you delete it:")
 	}

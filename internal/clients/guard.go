@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/grit-mcp/grit/internal/pathglob"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/policy"
 )
@@ -59,4 +60,28 @@ func (s *Server) Guard(home string) (*Guard, error) {
 	}
 	g.Server = g.Policy.Server(g.Launch)
 	return g, nil
+}
+
+// OutOfReach returns the folders on a filesystem server's command line that the
+// policy allows no part of. They worked before the server was wrapped.
+func (g *Guard) OutOfReach() (folders []string) {
+	if g.Server.Profile != "filesystem" || len(g.Launch.Command) == 0 {
+		return nil
+	}
+	for _, word := range g.Launch.Command[1:] {
+		folder := pathglob.Abs(word, g.Launch.Dir, g.Project.Home)
+		if info, err := os.Stat(folder); err == nil && info.IsDir() && !Overlaps(folder, g.Server.Allow.Paths) {
+			folders = append(folders, word)
+		}
+	}
+	return folders
+}
+
+// Overlaps reports whether path is under one of the roots, or holds one.
+func Overlaps(path string, roots []string) bool {
+	path = pathglob.Real(path)
+	return slices.ContainsFunc(roots, func(root string) bool {
+		root = pathglob.Real(root)
+		return pathglob.Under(path, root) || pathglob.Under(root, path)
+	})
 }

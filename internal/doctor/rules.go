@@ -35,12 +35,17 @@ func (e *exam) rules() {
 	tools := map[string][]string{} // of this project's servers
 	e.ignored(e.policy.Scan)
 	for _, g := range e.servers {
+		for _, folder := range g.OutOfReach() {
+			e.add(Warning, fmt.Sprintf("%s is started with %s, which is outside the allowed roots", g.Server.Name, folder),
+				fmt.Sprintf(`to allow it, have a line such as allow = [".", %q] at the top of %s`, folder, clients.Nearby(g.Policy.Files[0])))
+		}
 		known := e.pinned(g)
 		for _, t := range bare.Server(policy.Launch{Name: g.Server.Profile}).Tools {
 			known = append(known, t.Name)
 		}
 		for _, t := range g.Server.Tools {
 			e.ignored(t.Scan)
+			e.narrowed(t)
 			if known != nil && !slices.ContainsFunc(known, t.Matches) && (g.Server.Profile != "" || !hidden(t)) {
 				e.add(Problem, fmt.Sprintf("%q matches no tool of %s (%s)", t.Name, g.Server.Name, t.Rule),
 					"correct the name, or remove the entry; if the tool is new, restart the client so that it is listed")
@@ -85,6 +90,19 @@ func (e *exam) unmatched(globs []string, rule string, tools map[string][]string)
 		}
 		if !matched {
 			e.add(Problem, fmt.Sprintf("%q matches no declared tool (%s)", glob, rule), "correct it, or remove it; it is a glob on tool, or on server/tool")
+		}
+	}
+}
+
+// narrowed finds the allow that was meant for the top level, and added at the
+// end of the file, where it belongs to the last tool.
+func (e *exam) narrowed(t *policy.Tool) {
+	for _, own := range t.Allow[1:] {
+		for _, root := range own.Paths {
+			if !clients.Overlaps(root, t.Allow[0].Paths) {
+				e.add(Warning, fmt.Sprintf("allowing %s has no effect, since a tool's allow only narrows the top level's (%s)", root, own.Rule),
+					"put it in an allow above the first [heading]")
+			}
 		}
 	}
 }

@@ -133,10 +133,11 @@ func (e *exam) snapshots(ctx context.Context) {
 
 func (e *exam) sandbox() {
 	var host *contain.Enforcement
+	var off []string
 	for _, g := range e.servers {
 		c := g.Server.Child
 		if c.Sandbox == policy.SandboxOff {
-			e.add(OK, g.Server.Name+` runs unconfined; sandbox = "auto" in its section would confine it`, "")
+			off = append(off, g.Server.Name)
 			continue
 		}
 		if host == nil {
@@ -152,5 +153,8 @@ func (e *exam) sandbox() {
 		default:
 			e.add(Warning, "for "+g.Server.Name+", this host cannot enforce "+lacks, fix)
 		}
+	}
+	if off != nil {
+		e.add(OK, "not turned on for "+some(slices.Compact(slices.Sorted(slices.Values(off))))+"; see sandbox in grit-policy(5)", "")
 	}
 }
