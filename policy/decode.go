@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/grit-mcp/grit/internal/argpath"
 	"github.com/grit-mcp/grit/internal/pathglob"
@@ -141,24 +140,20 @@ func (d *decoder) command(n *node) []string {
 	return words
 }
 
-// protectNamed adds the files that a command names to Files, also from inside
-// an option or a shell script, if they are in the project or the home folder.
+// protectNamed adds the files that a command names to Files, if they are in the
+// project or the home folder. Its program, or a script, may be yet to be written.
 func (d *decoder) protectNamed(command []string) {
-	for i, word := range command {
-		parts := strings.FieldsFunc(word, func(r rune) bool {
-			return unicode.IsSpace(r) || strings.ContainsRune("\"'`;|&()<>=,:", r)
-		})
-		for _, name := range append(parts, word) {
-			path := d.abs(name)
-			info, err := os.Stat(path)
-			program := i == 0 && name == word && strings.Contains(name, "/")
-			near := func(path string) bool {
-				return pathglob.Under(path, d.options.Root) || pathglob.Under(path, d.options.Home)
-			}
-			if (err == nil && info.Mode().IsRegular() || err != nil && program) &&
-				(near(path) || near(pathglob.Real(path))) && !slices.Contains(d.Files, path) {
-				d.Files = append(d.Files, path)
-			}
+	near := func(path string) bool {
+		return pathglob.Under(path, d.options.Root) || pathglob.Under(path, d.options.Home)
+	}
+	inputs, outputs := argpath.InCommand(command)
+	for _, name := range slices.Concat(inputs, outputs) {
+		path := d.abs(name)
+		info, err := os.Stat(path)
+		runs := name == command[0] && strings.Contains(name, "/") || isScript(name) && !strings.ContainsAny(name, " =$")
+		if (err == nil && info.Mode().IsRegular() || err != nil && runs) &&
+			(near(path) || near(pathglob.Real(path))) && !slices.Contains(d.Files, path) {
+			d.Files = append(d.Files, path)
 		}
 	}
 }

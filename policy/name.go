@@ -34,7 +34,7 @@ func ServerName(command []string) (string, error) {
 // stem strips a name of what every server's has. It returns "" if nothing that
 // tells one server from another is left.
 func stem(name string) string {
-	if oneOf(path.Ext(name), ".js .mjs .cjs .ts .mts .py .rb .sh .go .jar .exe .git") {
+	if isScript(name) || oneOf(path.Ext(name), ".exe .dll .git") {
 		name = strings.TrimSuffix(name, path.Ext(name))
 	}
 	words := strings.FieldsFunc(name, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
@@ -166,6 +166,10 @@ func identify(word string, packaged bool) string {
 		name = name[:i]
 	}
 	return strings.TrimPrefix(folder, "docker.io/") + name
+}
+
+func isScript(name string) bool {
+	return oneOf(path.Ext(name), ".js .mjs .cjs .ts .mts .py .rb .sh .pl .php .go .jar")
 }
 
 func oneOf(word, words string) bool { return slices.Contains(strings.Fields(words), word) }

@@ -192,6 +192,21 @@ func TestWhichFile(t *testing.T) {
 	}
 }
 
+func TestHookFilesAreGritsOwn(t *testing.T) {
+	for command, want := range map[string]string{
+		`["./absent", "--rules=a", "missing", "."]`:     "W/absent W/a",
+		`["python3", "with space", "/etc/passwd"]`:      "W/with space",
+		`["python3", "hooks/absent.py", "s/a/b/"]`:      "W/hooks/absent.py",
+		`["sh", "-c", "cat 'with space' $PWD/a >>log"]`: "W/with space W/a W/log",
+		`["sh", "-c", "sh $HOME/absent.sh"]`:            "home/absent.sh",
+	} {
+		p := load(t, "[[hooks]]\nwhen = 'before'\ncommand = "+command, "a", "", "with space", "", "log", "")
+		if got := strings.ReplaceAll(strings.Join(p.Files[1:], " "), filepath.Dir(p.options.Root)+"/", ""); got != want {
+			t.Errorf("%s names %q, want %q", command, got, want)
+		}
+	}
+}
+
 func TestEdited(t *testing.T) {
 	o := newProject(t, "c", "// one")
 	path := filepath.Join(o.Root, policyFile)

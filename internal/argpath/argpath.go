@@ -1,4 +1,5 @@
-// Package argpath finds the arguments of a call that a policy speaks of.
+// Package argpath finds the arguments of a call that a policy speaks of, and
+// the words of a hook's command that may be paths.
 //
 // A selector is a chain of keys, such as "path" or "files[].name". A list is
 // entered wherever one is met, so "[]" only documents it. A null is absent.
@@ -24,7 +25,6 @@ const (
 
 // A Value is a string in a call's arguments.
 type Value struct {
-	Name string // the selector, or for an inferred value the nearest key
 	Text string
 
 	// Start and End are the offsets of the JSON string that is, or holds, Text.
@@ -120,7 +120,7 @@ func (f *finder) add(v rawjson.Value, p place, text string, rewrite bool) error 
 	if p.holder.Kind() != rawjson.Absent {
 		v, rewrite = p.holder, false
 	}
-	f.found = append(f.found, Value{p.name, text, v.Start, v.End, rewrite})
+	f.found = append(f.found, Value{text, v.Start, v.End, rewrite})
 	return nil
 }
 

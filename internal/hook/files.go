@@ -6,55 +6,26 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
 	"time"
-	"unicode"
 
 	"golang.org/x/sys/unix"
-)
 
-var (
-	redirection = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`>\s*("[^"]*"|'[^']*'|[^\s;|&()<>]+)`)
-	})
-	rootVariable = sync.OnceValue(func() *strings.Replacer {
-		return strings.NewReplacer(`"$PWD"/`, "./", "$PWD/", "./", "${PWD}/", "./", "$(pwd)/", "./")
-	})
+	"github.com/grit-mcp/grit/internal/argpath"
 )
-
-// names returns every part of a command that could name a file: each argument,
-// and each word in one, as in --config=FILE or sh -c "./check FILE".
-func names(command []string) []string {
-	var found []string
-	for _, arg := range command {
-		_, value, _ := strings.Cut(arg, "=")
-		found = append(found, arg, value)
-		// A hook that logs to a file would otherwise lose its trust by running.
-		script := rootVariable().Replace(redirection().ReplaceAllString(arg, " "))
-		found = append(found, strings.Split(script, `"`)...)
-		found = append(found, strings.Split(script, `'`)...)
-		found = append(found, strings.FieldsFunc(script, func(r rune) bool {
-			return unicode.IsSpace(r) || strings.ContainsRune("\"'`;|&()<>=,:", r)
-		})...)
-	}
-	return found
-}
 
 // files returns the hash of each regular file that h's command names and that
 // is in the project, by its spelling or by where its links lead.
 func (r *Runner) files(h Hook, root string) (map[string]string, error) {
 	hashes := map[string]string{}
-	tried := map[string]bool{"": true}
-	for _, name := range names(h.Command) {
-		if tried[name] {
-			continue
-		}
-		tried[name] = true
+	// Outputs are left out, or a hook that logs to a file would lose its trust by running.
+	inputs, _ := argpath.InCommand(h.Command)
+	for _, name := range inputs {
 		// The path is not cleaned: after a link, ".." means what the kernel says.
 		path := name
-		if !filepath.IsAbs(path) {
+		if strings.HasPrefix(name, "~/") {
+			path = os.Getenv("HOME") + name[1:]
+		} else if !filepath.IsAbs(name) {
 			path = root + "/" + name
 		}
 		var st unix.Stat_t

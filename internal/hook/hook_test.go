@@ -215,6 +215,7 @@ func TestRememberedHashSeesAnEditThatKeepsSizeAndMtime(t *testing.T) {
 
 func TestNamedFiles(t *testing.T) {
 	r := newRunner(t)
+	t.Setenv("HOME", r.root)
 	outside := filepath.Join(t.TempDir(), "outside")
 	os.WriteFile(outside, nil, 0o600)
 	os.Symlink(outside, r.root+"/out")
@@ -227,6 +228,7 @@ func TestNamedFiles(t *testing.T) {
 		{{"python3", "with space", r.root + "/a"}, {r.root + "/a", "with space"}},
 		{{"sh", "-c", `./a <b >>log 2>&1;cat 'with space'`}, {"./a", "b", "with space"}},
 		{{"sh", "-c", `"$PWD"/a > "log"; . ${PWD}/b`}, {"./a", "./b"}},
+		{{"sh", "-c", `~/a; "$HOME/b"`}, {"~/a", "~/b"}},
 		{{"out", outside, outside + "-in"}, {outside + "-in", "out"}},
 	} {
 		if got := slices.Sorted(maps.Keys(must(r.Review(before(c[0]...))).Files)); !slices.Equal(got, c[1]) {
