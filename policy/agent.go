@@ -11,10 +11,10 @@ import (
 
 // An Agent is a caller that the policy declares.
 type Agent struct {
-	Name string
 	Rule string
 	Rate Rate
 
+	name                       string
 	tools, operations, classes limit
 	taintedWrite               setting
 }
@@ -37,7 +37,7 @@ type setting struct {
 
 func newAgent(name, rule string) *Agent {
 	all := limit{[]string{"*"}, rule}
-	return &Agent{Name: name, Rule: rule, tools: all, operations: all, classes: all, taintedWrite: setting{Deny, rule}}
+	return &Agent{Rule: rule, name: name, tools: all, operations: all, classes: all, taintedWrite: setting{Deny, rule}}
 }
 
 // Agent returns a declared agent. The one named "default" always is.
@@ -84,7 +84,7 @@ func (a *Agent) CheckClass(t *Tool) *Denial {
 func (a *Agent) deny(l limit, reason, value, key string) *Denial {
 	return &Denial{
 		Rule:   l.rule,
-		Reason: fmt.Sprintf("the agent %q %s", a.Name, reason),
+		Reason: fmt.Sprintf("the agent %q %s", a.name, reason),
 		Hint:   fmt.Sprintf("to allow it, add %.200q to the agent's %s", value, key),
 	}
 }
@@ -100,7 +100,7 @@ func (a *Agent) CheckFlow(t *Tool, label Label) (Response, *Denial) {
 	if label.Secret && t.AllowNetwork && !t.cleared {
 		return Deny, &Denial{
 			Rule:   t.Rule,
-			Reason: fmt.Sprintf("the agent %q has seen a secret, and this tool can reach the network", a.Name),
+			Reason: fmt.Sprintf("the agent %q has seen a secret, and this tool can reach the network", a.name),
 			Hint:   "start a new conversation and run `grit taint clear`, or set the tool's clearance to \"secret\"",
 		}
 	}
@@ -110,7 +110,7 @@ func (a *Agent) CheckFlow(t *Tool, label Label) (Response, *Denial) {
 	}
 	return write.response, &Denial{
 		Rule:   write.rule,
-		Reason: fmt.Sprintf("the agent %q has read untrusted content, and this tool makes changes", a.Name),
+		Reason: fmt.Sprintf("the agent %q has read untrusted content, and this tool makes changes", a.name),
 		Hint:   "start a new conversation and run `grit taint clear`, or change tainted_write",
 	}
 }

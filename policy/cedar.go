@@ -80,6 +80,10 @@ func (c *cedarFile) parse(data []byte) error {
 	return nil
 }
 
+// HasCedar reports whether the policy names a Cedar file, so that a caller can
+// skip gathering what only [Policy.CheckCedar] needs.
+func (p *Policy) HasCedar() bool { return p.cedar != nil }
+
 // CheckCedar asks the Cedar file, if there is one. A forbid that matches
 // denies, and so does any error. If the file has a permit, one must match.
 func (p *Policy) CheckCedar(call Call) *Denial {

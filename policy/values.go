@@ -11,6 +11,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/period"
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
@@ -209,34 +210,21 @@ func (d *decoder) size(n *node) int64 {
 }
 
 func (d *decoder) duration(n *node) time.Duration {
-	length := parseDuration(n.text)
-	if length <= 0 {
+	length, ok := period.Parse(n.text)
+	if !ok {
 		d.fail(n, fmt.Sprintf("%q is not a length of time", n.text), `write it like %s = "30s", in ms, s, m, h or d`, n.key)
 	}
 	return length
 }
 
-// parseDuration adds days to Go's units, and returns 0 for an error.
-func parseDuration(s string) time.Duration {
-	if number, ok := strings.CutSuffix(s, "d"); ok {
-		hours, _ := time.ParseDuration(number + "h")
-		if strings.ContainsAny(number, "hms") || hours > math.MaxInt64/24 {
-			return 0
-		}
-		return max(hours, 0) * 24
-	}
-	length, _ := time.ParseDuration(s)
-	return length
-}
-
 func (d *decoder) rate(n *node) Rate {
-	number, period, _ := strings.Cut(n.text, "/")
-	calls, err := strconv.Atoi(number)
-	per := parseDuration(period)
-	if len(period) == 1 && period > "9" {
-		per = parseDuration("1" + period)
+	number, length, _ := strings.Cut(n.text, "/")
+	if len(length) == 1 && length > "9" {
+		length = "1" + length
 	}
-	if err != nil || calls <= 0 || per <= 0 {
+	calls, err := strconv.Atoi(number)
+	per, ok := period.Parse(length)
+	if err != nil || calls <= 0 || !ok {
 		d.fail(n, fmt.Sprintf("%q is not a rate", n.text), `write it like rate = "60/1m": calls, then a length of time`)
 	}
 	return Rate{calls, per, n.rule()}

@@ -2,14 +2,13 @@ package cli
 
 import (
 	"fmt"
-	"math"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/urfave/cli/v2"
 
+	"github.com/grit-mcp/grit/internal/period"
 	"github.com/grit-mcp/grit/internal/token"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/policy"
@@ -51,7 +50,7 @@ func issueToken(c *cli.Context) error {
 			return usagef(c, "--tools %q is not a glob", glob)
 		}
 	}
-	ttl, ok := parseTTL(c.String("ttl"))
+	ttl, ok := period.Parse(c.String("ttl"))
 	if !ok {
 		return usagef(c, "--ttl %q is not a duration above zero, such as 30m, 8h or 7d", c.String("ttl"))
 	}
@@ -82,17 +81,6 @@ func issueToken(c *cli.Context) error {
 	notef("%s, in %s", terms, p.Root)
 	_, err = fmt.Println(text)
 	return err
-}
-
-// parseTTL reads a Go duration, or a whole number of days.
-func parseTTL(s string) (time.Duration, bool) {
-	const day = 24 * time.Hour
-	if count, ok := strings.CutSuffix(s, "d"); ok {
-		days, err := strconv.ParseInt(count, 10, 64)
-		return time.Duration(days) * day, err == nil && days > 0 && days <= math.MaxInt64/int64(day)
-	}
-	ttl, err := time.ParseDuration(s)
-	return ttl, err == nil && ttl > 0
 }
 
 func revokeToken(c *cli.Context) error {

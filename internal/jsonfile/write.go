@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gofrs/flock"
 
+	"github.com/grit-mcp/grit/internal/durable"
 	"github.com/grit-mcp/grit/internal/hint"
 )
 
@@ -110,7 +111,7 @@ func (f File[T]) replace(data []byte, perm fs.FileMode) error {
 	if f.NoSync {
 		return nil
 	}
-	return SyncParent(f.Path)
+	return syncParent(f.Path)
 }
 
 // Remove deletes a file so that it stays deleted after a power cut.
@@ -118,15 +119,7 @@ func Remove(path string) error {
 	if err := os.Remove(path); err != nil {
 		return Inaccessible(err)
 	}
-	return Inaccessible(SyncParent(path))
+	return Inaccessible(syncParent(path))
 }
 
-// SyncParent makes the creation or removal of path durable.
-func SyncParent(path string) error {
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
-}
+func syncParent(path string) error { return durable.SyncFolders(durable.OS{}, filepath.Dir(path)) }

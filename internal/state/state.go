@@ -21,6 +21,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/grit-mcp/grit/internal/durable"
 	"github.com/grit-mcp/grit/internal/jsonfile"
 )
 
@@ -67,7 +68,7 @@ func (s *Store) Pause() (bool, error) {
 	if err != nil {
 		return false, jsonfile.Inaccessible(err)
 	}
-	return true, jsonfile.Inaccessible(errors.Join(f.Close(), jsonfile.SyncParent(f.Name())))
+	return true, jsonfile.Inaccessible(errors.Join(f.Close(), durable.SyncFolders(durable.OS{}, s.dir)))
 }
 
 // Resume ends a pause, and reports whether there was one.
@@ -83,13 +84,10 @@ type tagDoc struct {
 	Tag string `json:"tag"`
 }
 
-func (s *Store) tagFile() jsonfile.File[tagDoc] {
-	return file[tagDoc](s, "tag.json", "lets an agent write earlier redaction markers into files")
-}
-
 // Tag returns the eight hex digits that mark a redaction as this project's, made on first need.
 func (s *Store) Tag() (tag string, err error) {
-	err = s.tagFile().Update(func(doc *tagDoc) bool {
+	f := file[tagDoc](s, "tag.json", "lets an agent write earlier redaction markers into files")
+	err = f.Update(func(doc *tagDoc) bool {
 		if tag = doc.Tag; tag != "" {
 			return false
 		}
@@ -100,10 +98,4 @@ func (s *Store) Tag() (tag string, err error) {
 		return true
 	})
 	return tag, err
-}
-
-// IssuedTag returns the tag, or "" if the project has never needed one.
-func (s *Store) IssuedTag() (string, error) {
-	doc, err := s.tagFile().Read()
-	return doc.Tag, err
 }

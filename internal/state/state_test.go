@@ -74,9 +74,6 @@ func TestReadingAndPeekingCreateNothing(t *testing.T) {
 	must(s.Redeem(write))
 	must(s.Held())
 	must(s.Running())
-	if tag := must(s.IssuedTag()); tag != "" {
-		t.Errorf("the tag is %q", tag)
-	}
 	if _, err := os.Stat(s.dir); err == nil {
 		t.Error("the folder was created")
 	}
@@ -121,7 +118,7 @@ func TestPause(t *testing.T) {
 func TestTagIsStableAndTheProjectsOwn(t *testing.T) {
 	s := newStore(t)
 	tag := must(s.Tag())
-	if len(tag) != 8 || must(Open(s.dir).Tag()) != tag || must(s.IssuedTag()) != tag || must(newStore(t).Tag()) == tag {
+	if len(tag) != 8 || must(Open(s.dir).Tag()) != tag || must(s.Tag()) != tag || must(newStore(t).Tag()) == tag {
 		t.Errorf("tag %q", tag)
 	}
 }

@@ -36,8 +36,8 @@ func init() { //nolint:gochecknoinits // the one hook that every importing progr
 	}
 }
 
-// Status is a process's exit status as a shell gives it.
-func Status(w syscall.WaitStatus) int {
+// status is a process's exit status as a shell gives it.
+func status(w syscall.WaitStatus) int {
 	if w.Signaled() {
 		return 128 + int(w.Signal())
 	}
@@ -67,7 +67,7 @@ func keep(path string, argv []string) {
 		var w syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &w, 0, nil)
 		if pid == server {
-			report(Status(w))
+			report(status(w))
 		} else if err != nil && err != syscall.EINTR {
 			break
 		}
