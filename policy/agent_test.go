@@ -36,6 +36,9 @@ list = { mutates = false }`)
 	if MatchTool([]string{"files/*", "["}, "other", "files/x") {
 		t.Error("a tool's name passes for another server's")
 	}
+	if globs := []string{"acme/files/write_*"}; !MatchTool(globs, "acme/files", "write_file") || MatchTool(globs, "acme/files", "read_file") {
+		t.Error("a slash in a server's name misleads")
+	}
 }
 
 func TestFlow(t *testing.T) {

@@ -46,7 +46,8 @@ func stem(name string) string {
 		words = words[:len(words)-1]
 	}
 	name = strings.Join(words, "-")
-	if oneOf(name, "main index app cli run start serve stdio script dist build src bin latest modelcontextprotocol") {
+	// The last two are bridges, each of which stands for any server at all.
+	if oneOf(name, "main index app cli run start serve stdio script dist build src bin latest modelcontextprotocol remote proxy") {
 		return ""
 	}
 	return name
@@ -58,6 +59,7 @@ type launcher struct {
 	valued   string // options that take the next word
 	flags    string // if set, the only long options that do not
 	inline   string // options after which comes code, and so no name
+	after    string // if set, the command comes after this word and no other way
 	packages bool   // what it runs is a package or image, unless it looks like a path
 }
 
@@ -65,6 +67,12 @@ func launcherFor(program string) (launcher, bool) {
 	switch strings.TrimRight(program, "0123456789.") {
 	case "env":
 		return launcher{valued: "-u --unset -C --chdir", inline: "-S"}, true
+	case "op", "doppler", "infisical", "dotenv", "dotenvx", "aws-vault", "mise":
+		return launcher{after: "--"}, true
+	case "sudo", "doas":
+		return launcher{valued: "-u --user -g --group"}, true
+	case "nice", "nohup":
+		return launcher{valued: "-n"}, true
 	case "sh", "bash", "zsh", "dash":
 		return launcher{valued: "-o", inline: "-c -lc -ic -ec"}, true
 	case "npx", "bunx", "pnpx", "npm", "pnpm", "yarn", "bun":
@@ -83,12 +91,14 @@ func launcherFor(program string) (launcher, bool) {
 				"--index --default-index -i --index-url --extra-index-url --env-file --extra --group --cache-dir -c --constraints",
 			packages: true,
 		}, true
-	case "python", "pypy", "ruby":
+	case "python", "pypy", "ruby", "perl", "php":
 		return launcher{valued: "-X -W", inline: "-c -e"}, true
-	case "fastmcp", "mcp", "go":
-		return launcher{verbs: "run", valued: "-C -tags --with"}, true
+	case "fastmcp", "mcp", "go", "bundle":
+		return launcher{verbs: "run exec", valued: "-C -tags --with"}, true
 	case "java":
 		return launcher{valued: "-cp -classpath"}, true
+	case "cargo", "dotnet":
+		return launcher{verbs: "run", valued: "--manifest-path --features -F --profile --target -c --configuration -f --framework", inline: "--"}, true
 	case "docker", "podman":
 		return launcher{
 			verbs:    "container run exec",
@@ -105,6 +115,10 @@ func launcherFor(program string) (launcher, bool) {
 func target(command []string) (program string, args []string) {
 	for packaged := false; len(command) > 0; {
 		program = identify(command[0], packaged)
+		// What these run is out of sight, or has another machine's paths.
+		if oneOf(strings.TrimSuffix(program, ".exe"), "ssh wsl cmd powershell pwsh kubectl make just timeout") && !packaged {
+			break
+		}
 		l, ok := launcherFor(program)
 		if !ok {
 			return program, command[1:]
@@ -116,6 +130,12 @@ func target(command []string) (program string, args []string) {
 
 // skip returns args from the word that names what is launched.
 func (l launcher) skip(args []string) []string {
+	if l.after != "" {
+		if i := slices.Index(args, l.after); i >= 0 {
+			return args[i+1:]
+		}
+		return nil
+	}
 	for ; len(args) > 0; args = args[1:] {
 		switch arg := args[0]; {
 		case oneOf(arg, l.inline):

@@ -122,6 +122,9 @@ func (p *Policy) Server(l Launch) *Server {
 		built, own := profile.get("tools").get(entry.key), section.get("tools").get(entry.key)
 		t := new(base)
 		t.Name, t.Rule = entry.key, cmp.Or(own, built).rule()
+		if defaults := section.get("defaults"); own == nil && defaults != nil {
+			t.Rule += ", with " + defaults.rule()
+		}
 		d.tool(built, t)
 		d.tool(own, t)
 		p.finish(s, t)

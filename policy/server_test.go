@@ -56,15 +56,27 @@ func TestNamesAndProfiles(t *testing.T) {
 		"go run example.com/cmd/notes-mcp@v1":                                           "notes ",
 		"java -jar /x/Weather_Server.jar":                                               "weather ",
 		"bash tools/notes.sh":                                                           "notes ",
+		"op run --env-file=.env -- npx -y @modelcontextprotocol/server-memory":          "memory memory",
+		"mise exec node@22 -- notes-mcp":                                                "notes ",
+		"sudo -n -u mcp nice -n 5 mcp-server-time":                                      "time time",
+		"bundle exec notes-mcp":                                                         "notes ",
+		"cargo run --release --bin notes":                                               "notes ",
+		"dotnet /x/Notes.dll":                                                           "notes ",
+		"php notes.php":                                                                 "notes ",
 
-		"python server.py":        " ",
-		"uv run src/server.py":    " ",
-		"node /x/y/dist/index.js": " ",
-		"./mcp-server":            " ",
-		"sh -c notes":             " ",
-		"npx -y":                  " ",
-		"docker run --name":       " ",
-		"go run .":                " ",
+		"op run notes":                              " ",
+		"cargo run -- stdio-mode":                   " ",
+		"ssh host mcp-server-git":                   " ",
+		"cmd.exe /c npx notes":                      " ",
+		"npx -y mcp-remote https://example.com/mcp": " ",
+		"python server.py":                          " ",
+		"uv run src/server.py":                      " ",
+		"node /x/y/dist/index.js":                   " ",
+		"./mcp-server":                              " ",
+		"sh -c notes":                               " ",
+		"npx -y":                                    " ",
+		"docker run --name":                         " ",
+		"go run .":                                  " ",
 	} {
 		name, err := ServerName(strings.Fields(command))
 		profile := p.Server(Launch{Name: name, Command: strings.Fields(command)}).Profile
@@ -142,6 +154,9 @@ tools.git_diff = { action = "approve", match = { repo_path = '^/srv' } }`).Serve
 	diff := mustTool(t, s, "git_diff")
 	if diff.Action != Approve || diff.Mutates || diff.Timeout == 0 || diff.Workdir != "repo_path" || diff.Class != "filesystem:read" {
 		t.Errorf("got %+v", diff)
+	}
+	if rule := mustTool(t, s, "git_status").Rule; rule != "built-in profile git, with "+policyFile+":3" {
+		t.Errorf("the defaults are not named in the rule %q", rule)
 	}
 	for args, want := range map[string]string{`{"target":"--output=/OUT/x"}`: "built-in profile git", `{"repo_path":"/"}`: "4", `{"target":"main"}`: ""} {
 		if got := line(diff.CheckArguments([]byte(args))); got != want {

@@ -108,11 +108,13 @@ func (t *Tool) operation() string {
 // the tool's name, or has the form server/tool. A malformed one covers nothing.
 func MatchTool(globs []string, server, tool string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool {
-		serverGlob, toolGlob, both := strings.Cut(glob, "/")
-		if !both {
-			return matchName(glob, tool)
+		// A server's own name may hold a slash, as the keys in some clients' configuration do.
+		for i := range len(glob) {
+			if glob[i] == '/' && matchName(glob[:i], server) && matchName(glob[i+1:], tool) {
+				return true
+			}
 		}
-		return matchName(serverGlob, server) && matchName(toolGlob, tool)
+		return !strings.Contains(glob, "/") && matchName(glob, tool)
 	})
 }
 
