@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/grit-mcp/grit/internal/pathglob"
 )
@@ -101,7 +102,8 @@ const (
 // Rules are a compiled Config. They are safe for concurrent use.
 type Rules struct {
 	home      string
-	project   string // resolved and folded
+	project   string // resolved
+	folded    string // project, folded
 	own       []ownPath
 	allow     []Roots // resolved
 	deny      []rule
@@ -125,9 +127,11 @@ func New(c Config) *Rules {
 		}
 		return rules
 	}
+	project := pathglob.Real(c.Project)
 	r := &Rules{
 		home:      c.Home,
-		project:   pathglob.Fold(pathglob.Real(c.Project)),
+		project:   project,
+		folded:    pathglob.Fold(project),
 		deny:      compile(c.Deny),
 		readOnly:  compile(c.ReadOnly),
 		unprotect: compile(c.Unprotect),
@@ -205,11 +209,12 @@ func (r *Rules) judge(path string, access Access, reached bool) *Denial {
 func (r *Rules) outside(path string) *Denial {
 	for _, set := range r.allow {
 		if !slices.ContainsFunc(set.Paths, func(root string) bool { return pathglob.Under(path, root) }) {
-			return &Denial{
-				Rule:   set.Rule,
-				Reason: "outside the allowed roots",
-				Hint:   fmt.Sprintf("to allow it, add %q to allow", path),
+			advice := fmt.Sprintf("to allow it, add %q to allow", r.spell(path))
+			// That root is the default, which a person's first allow would replace.
+			if slices.Equal(set.Paths, []string{r.project}) {
+				advice += `, beside "."`
 			}
+			return &Denial{Rule: set.Rule, Reason: "outside the allowed roots", Hint: advice}
 		}
 	}
 	return nil
@@ -249,6 +254,20 @@ func describe(q Request, path string, d *Denial) *Denial {
 		d.Reason = fmt.Sprintf("%s resolves to %s, %s", q.Path, path, d.Reason)
 	}
 	return d
+}
+
+// spell writes a path as a policy that is shared between machines would.
+func (r *Rules) spell(path string) string {
+	if rel, err := filepath.Rel(r.project, path); err == nil && filepath.IsLocal(rel) {
+		if strings.ContainsAny(rel[:1], "~$!") {
+			return "./" + rel
+		}
+		return rel
+	}
+	if rel, err := filepath.Rel(r.home, path); err == nil && filepath.IsLocal(rel) {
+		return filepath.Join("~", rel)
+	}
+	return path
 }
 
 func shorten(path string) string {

@@ -370,10 +370,12 @@ func TestResultAndWording(t *testing.T) {
 		t.Errorf("a read names %+v", res)
 	}
 	for path, want := range map[string]string{
-		"docs/out": `docs/out resolves to @/OUT, outside the allowed roots; to allow it, add "@/OUT" to allow`,
-		"@/OUT/x":  `@/OUT/x is outside the allowed roots; to allow it, add "@/OUT/x" to allow`,
-		".env":     `.env is an environment file, which may hold secrets; to allow it, add "@/W/.env" to unprotect`,
-		"app":      `app is a folder above .env, an environment file, which may hold secrets; name the files in it`,
+		"docs/out":    `docs/out resolves to @/OUT, outside the allowed roots; to allow it, add "@/OUT" to allow, beside "."`,
+		"@/OUT/x":     `@/OUT/x is outside the allowed roots; to allow it, add "@/OUT/x" to allow`,
+		".env":        `.env is an environment file, which may hold secrets; to allow it, add ".env" to unprotect`,
+		"~/x":         `~/x resolves to @/home/x, outside the allowed roots; to allow it, add "~/x" to allow`,
+		"$a/[b]/.env": `$a/[b]/.env is an environment file, which may hold secrets; to allow it, add "./$a/\\[b]/.env" to unprotect`,
+		"app":         `app is a folder above .env, an environment file, which may hold secrets; name the files in it`,
 	} {
 		if _, d := check(w.at(path), Write); d == nil || !strings.HasPrefix(d.Reason+"; "+d.Hint, w.at(want)) {
 			t.Errorf("%s: got %+v", path, d)

@@ -36,8 +36,8 @@ func (r *Rules) owned(folded string) *Denial {
 // not judged: a person chose to work there.
 func (r *Rules) protected(path, folded string, access Access) *Denial {
 	rest, parent := folded, ""
-	if pathglob.Under(folded, r.project) {
-		rest, parent = folded[len(r.project):], filepath.Base(r.project)
+	if pathglob.Under(folded, r.folded) {
+		rest, parent = folded[len(r.folded):], filepath.Base(r.folded)
 	}
 	reason := ""
 	for rest = strings.TrimPrefix(rest, "/"); rest != "" && reason == ""; {
@@ -59,7 +59,7 @@ func (r *Rules) protected(path, folded string, access Access) *Denial {
 	if reason == "" || slices.ContainsFunc(r.unprotect, func(p rule) bool { return p.Covers(path) }) {
 		return nil
 	}
-	return &Denial{Rule: builtIn, Reason: reason, Hint: fmt.Sprintf("to allow it, add %q to unprotect", path)}
+	return &Denial{Rule: builtIn, Reason: reason, Hint: fmt.Sprintf("to allow it, add %q to unprotect", pathglob.Escape(r.spell(path)))}
 }
 
 func isEnvFile(name string) bool {

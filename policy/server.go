@@ -307,7 +307,7 @@ func tomlKey(name string) string {
 	if name != "" && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789_-") == "" {
 		return name
 	}
-	return fmt.Sprintf("%.200q", strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`).Replace(name))
+	return fmt.Sprintf("%.200q", pathglob.Escape(name))
 }
 
 // CheckMethod applies deny_methods to a request or notification, whichever

@@ -21,6 +21,8 @@ import (
 // MaxLinks is how many symbolic links Linux follows in one path.
 const MaxLinks = 40
 
+const wildcards = `*?[{\`
+
 // A Glob is a compiled pattern.
 type Glob struct {
 	exact, folded matcher
@@ -44,12 +46,20 @@ func Compile(pattern, project, home string) *Glob {
 		return slices.Compact([]string{path, named, Real(path)})
 	}
 	m := matcher{literals: spellings(pattern), roams: strings.HasPrefix(pattern, "**/")}
-	if i := strings.IndexAny(pattern, `*?[{\`); i >= 0 {
+	if i := strings.IndexAny(pattern, wildcards); i >= 0 {
 		cut := strings.LastIndexByte(pattern[:i], '/') + 1
 		m.folders = spellings(pattern[:cut])
 		m.glob = filepath.Clean(pattern[cut:])
 	}
 	return &Glob{m, matcher{foldAll(m.literals), foldAll(m.folders), Fold(m.glob), m.roams}}
+}
+
+// Escape returns a glob that matches name and nothing else.
+func Escape(name string) string {
+	if !strings.ContainsAny(name, wildcards) {
+		return name
+	}
+	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`, "}", `\}`).Replace(name)
 }
 
 // Covers reports whether the pattern covers path, letter for letter. It is
