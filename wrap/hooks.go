@@ -2,6 +2,7 @@ package wrap
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -14,7 +15,7 @@ func (c *Call) runBeforeHooks() error {
 	// An after-hook that could not run would withhold the result of a call that has had its effect.
 	for _, h := range slices.Concat(c.tool.before, c.tool.after) {
 		if err := c.gate.hooks.Check(h); err != nil {
-			return err
+			return hookError(h, err)
 		}
 	}
 	if c.gate.explaining != nil {
@@ -89,9 +90,17 @@ func (c *Call) runAfterHooks() error {
 func (c *Call) runHook(h hook.Hook, result []byte) (hook.Output, error) {
 	out, err := c.gate.hooks.Run(c.ctx, h, hook.Input{Agent: c.gate.agent, Server: c.gate.name, Tool: c.request.Tool, Arguments: c.judged, Result: result})
 	if err == nil && out.Action == hook.Block {
-		err = hookSays(h, out, "a hook blocked the call")
+		return out, hookSays(h, out, "a hook blocked the call")
 	}
-	return out, err
+	return out, hookError(h, err)
+}
+
+// hookError tells a hook that waits for trust, which is a denial, from one that failed.
+func hookError(h hook.Hook, err error) error {
+	if errors.Is(err, hook.ErrUntrusted) {
+		return deny(h.Rule, err.Error(), hint.Of(err))
+	}
+	return err
 }
 
 func hookSays(h hook.Hook, out hook.Output, otherwise string) *denial {

@@ -189,11 +189,11 @@ func untrustedHooks(p project.Project, file string) (items []trustItem, err erro
 		}
 		items = append(items, trustItem{
 			report: trustReport{
-				Kind: "hook", Rule: entry.Rule, When: h.When, Tools: h.Tools, Command: h.Command, Files: review.Files, Changed: review.Changed,
+				Kind: "hook", Rule: h.Rule, When: h.When, Tools: h.Tools, Command: h.Command, Files: review.Files, Changed: review.Changed,
 			},
-			show:     func() { printHookReview(review, entry.Rule) },
+			show:     func() { printHookReview(review) },
 			question: "let this hook run, with your rights, on this machine?",
-			event:    ledger.Record{Name: "trust hook", Rule: entry.Rule, Detail: detail},
+			event:    ledger.Record{Name: "trust hook", Rule: h.Rule, Detail: detail},
 			accept:   func() error { return runner.Trust(review) },
 			done:     "trusted hook " + h.String(),
 		})
@@ -201,11 +201,11 @@ func untrustedHooks(p project.Project, file string) (items []trustItem, err erro
 	return items, nil
 }
 
-func printHookReview(review hook.Review, rule string) {
+func printHookReview(review hook.Review) {
 	if review.New {
-		sayf("the hook at %s is not trusted on this machine", rule)
+		sayf("the hook at %s is not trusted on this machine", review.Hook.Rule)
 	} else {
-		sayf("the hook at %s has changed since it was trusted", rule)
+		sayf("the hook at %s has changed since it was trusted", review.Hook.Rule)
 	}
 	sayf("  runs:    %s calls to %s", review.Hook.When, strings.Join(review.Hook.Tools, " "))
 	sayf("  command: %s", review.Hook)

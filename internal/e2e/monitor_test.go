@@ -51,3 +51,17 @@ func TestMonitorStillEnforces(t *testing.T) {
 	g.denied("path", "read", `{"path":`+testkit.Quote(p.Home+"/.config/grit/key")+`}`)
 	guardedIn(p, "--monitor", "--agent", "stranger").denied("identity", "write", `{}`)
 }
+
+func TestMonitorSkipsAHookThatIsNotTrusted(t *testing.T) {
+	t.Parallel()
+	for _, when := range []string{"before", "after"} {
+		g := guardedIn(testkit.NewProject(t, hookEntry(when, "echo", "touch ran")+toolEntry("echo")), "--monitor")
+		g.MustCall("echo", `{}`)
+		e := g.lastEntry()
+		g.has(fmt.Sprint(e.Findings, e.Reason), "[{would_deny hook}]", "not trusted", policyAt+"2")
+		g.p.WantFile("ran", testkit.Absent)
+
+		g.p.Grit("trust", "--yes")
+		g.has(g.Call("echo", `{}`).Refusal().Reason, "bad output")
+	}
+}

@@ -33,11 +33,12 @@ type Hook struct {
 	Tools   []string
 	Command []string
 	Timeout time.Duration
+	Rule    string
 }
 
 // From returns the hook that a policy declares.
 func From(entry policy.Hook) Hook {
-	h := Hook{"before", entry.Tools, entry.Command, entry.Timeout}
+	h := Hook{"before", entry.Tools, entry.Command, entry.Timeout, entry.Rule}
 	if entry.After {
 		h.When = "after"
 	}

@@ -90,6 +90,9 @@ func (r *Runner) Review(h Hook) (Review, error) {
 	return v, nil
 }
 
+// ErrUntrusted is in the error for a hook that waits for a person's review.
+var ErrUntrusted = errors.New("not trusted")
+
 // Check returns an error unless h is trusted as it now stands. It writes and runs nothing.
 func (r *Runner) Check(h Hook) error {
 	v, err := r.Review(h)
@@ -97,9 +100,9 @@ func (r *Runner) Check(h Hook) error {
 	case err != nil || v.Trusted():
 		return err
 	case v.New:
-		err = fmt.Errorf("hook %s is not trusted on this machine", h)
+		err = fmt.Errorf("hook %s is %w on this machine", h, ErrUntrusted)
 	default:
-		err = fmt.Errorf("hook %s is no longer trusted: %s changed", h, strings.Join(v.Changed, ", "))
+		err = fmt.Errorf("hook %s is %w, since %s changed", h, ErrUntrusted, strings.Join(v.Changed, ", "))
 	}
 	return hint.With(err, "review the hook, then run `grit trust`")
 }
