@@ -96,16 +96,30 @@ func (c *Call) receipt() (text []byte, ok bool) {
 }
 
 // pathsRead returns the call's paths. A tool that may write may also read, so
-// only those are left out that it changed and then gave a receipt for.
+// only those are left out that it changed and then gave a receipt for. What it
+// may have moved counts too, since its new name may give no label.
 func (c *Call) pathsRead() []string {
 	paths := slices.Concat(c.paths, c.aliases)
-	if _, ok := c.receipt(); !ok {
+	if len(c.measured.Changes) == 0 {
 		return paths
 	}
-	return slices.DeleteFunc(paths, func(path string) bool {
-		relative, _ := filepath.Rel(c.gate.project.Root, path) // both are absolute
-		return slices.ContainsFunc(c.measured.Changes, func(change snap.Change) bool { return change.Path == path || change.Path == relative })
-	})
+	var changed, deleted []string
+	for _, change := range c.measured.Changes {
+		path := change.Path
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(c.gate.project.Root, path)
+		}
+		if changed = append(changed, path); change.Kind == snap.Deleted {
+			deleted = append(deleted, path)
+		}
+	}
+	if _, ok := c.receipt(); ok {
+		paths = slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(changed, path) })
+	}
+	if len(deleted) < len(changed) {
+		paths = append(paths, deleted...)
+	}
+	return paths
 }
 
 // mayShowVariable is false only for a receipt that has the start of no line of the call's variables.

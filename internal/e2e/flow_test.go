@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"regexp"
 	"testing"
 
@@ -76,6 +77,29 @@ func TestSecretLabelClosesTheNetwork(t *testing.T) {
 		learn()
 		g.denied("flow", "post", `{}`, "has seen a secret", policyAt, "clearance")
 		g.MustCall("cleared", `{}`)
+		p.Grit("taint", "clear")
+	}
+}
+
+func TestMovingALabelledFileRaisesTheLabel(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProject(t, "[flow]\nsecret = [\"staff/hr\"]\n"+toolEntry("sh", `paths = ["from", "to"]`)+toolEntry("post", "allow_network = true"))
+	g := guardedIn(p)
+	for _, c := range []struct {
+		from, to, script string
+		raises           bool
+	}{
+		{"staff/hr/pay", "staff/hr/pay", "rm staff/hr/pay", false},
+		{"draft", "staff/hr/new", "mv draft staff/hr/new", false},
+		{"staff/hr/pay", "public", "mv staff/hr/pay public", true},
+		{"staff", "people", "mv staff people", true},
+	} {
+		p.Write("staff/hr/pay", "figures")
+		p.Write("draft", "")
+		g.MustCall("sh", fmt.Sprintf(`{"from":%q,"to":%q,"script":%q}`, c.from, c.to, c.script))
+		if step := g.Call("post", `{}`).Refusal().Step; (step == "flow") != c.raises {
+			t.Errorf("after %s, a post ends at %q", c.script, step)
+		}
 		p.Grit("taint", "clear")
 	}
 }
