@@ -92,8 +92,9 @@ func (r *rules) tool(name string) *toolRules {
 
 func (r *rules) compile(t *policy.Tool) *toolRules {
 	return &toolRules{Tool: t, paths: sync.OnceValue(func() *contain.Rules {
+		// Hooks run in the personal project's folder, and would load what a tool left there.
 		config := contain.Config{
-			Project: r.project.Root, Home: r.project.Home, Own: append([]string{r.project.Keys()}, r.Files...),
+			Project: r.project.Root, Home: r.project.Home, Own: append([]string{r.project.Keys(), r.project.PersonalRoot()}, r.Files...),
 			Deny: patterns(t.Deny), ReadOnly: patterns(r.ReadOnly), Unprotect: patterns(r.Unprotect),
 		}
 		for _, roots := range t.Allow {

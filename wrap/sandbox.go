@@ -22,16 +22,12 @@ func sandboxFor(proj project.Project, pol *policy.Policy, server *policy.Server)
 	if err := os.MkdirAll(proj.Keys(), 0o700); err != nil {
 		return nil, hint.With(fmt.Errorf("cannot make the key folder: %w", err), "make %s a folder that you can write", proj.Keys())
 	}
-	patterns := func(globs []string) (all []contain.Pattern) {
-		for _, glob := range globs {
-			all = append(all, contain.Pattern{Glob: glob})
-		}
-		return all
-	}
 	s := &contain.Sandbox{
 		Config: contain.Config{
 			Project: proj.Root, Home: proj.Home, Own: append([]string{proj.Keys()}, pol.Files...),
-			Deny: patterns(c.Deny), ReadOnly: patterns(c.ReadOnly), Unprotect: patterns(c.Unprotect),
+			// Denied and not owned, so that a server's files may still be kept in the personal project.
+			Deny:     append(patterns(pol.Deny), contain.Pattern{Glob: proj.PersonalRoot()}),
+			ReadOnly: patterns(pol.ReadOnly), Unprotect: patterns(pol.Unprotect),
 		},
 		Read: server.Allow.Paths, Files: server.Files,
 		Network: c.Network, Require: c.Sandbox == policy.SandboxRequire,

@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/internal/text"
 	"github.com/grit-mcp/grit/wrap"
 )
@@ -33,6 +34,9 @@ func explain(c *cli.Context) error {
 	verdicts, err := wrap.Explain(c.Context, config, wrap.Request{Tool: own[1], Arguments: arguments})
 	if err != nil {
 		return misuse(err)
+	}
+	if p, err := project.Find("."); err == nil && p.Personal {
+		notef("no project here; using the personal project, %s", p.Root)
 	}
 	last := verdicts[len(verdicts)-1]
 	report := struct {

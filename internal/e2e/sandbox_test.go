@@ -227,3 +227,17 @@ func TestSandboxLetsTheGitServerCommit(t *testing.T) {
 		t.Errorf("the log is %q", log)
 	}
 }
+
+func TestSandboxHidesThePersonalProjectButForAServersFiles(t *testing.T) {
+	for files, outcome := range map[string]string{"[]": "failed", `["~/.local/share/grit/db"]`: "ok"} {
+		t.Run(outcome, func(t *testing.T) {
+			p := sandboxProject(t, `allow = [".", "~"]`, "sandbox = \"require\"\nfiles = "+files)
+			p.Write("../home/.local/share/grit/check.py", "kept")
+			const notes, hook, db = "write=$HOME/notes", "append=$HOME/.local/share/grit/check.py", "write=$HOME/.local/share/grit/db"
+			report := p.Start(p.Command("grit", rogueCommand(notes, hook, db)...)).MustCall("act", "{}")
+			wantActs(t, report, "ok", notes)
+			wantActs(t, report, "failed", hook)
+			wantActs(t, report, outcome, db)
+		})
+	}
+}

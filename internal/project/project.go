@@ -11,6 +11,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/pathglob"
 )
 
 const ownFolder = ".grit"
@@ -51,8 +52,9 @@ func locate(dir string, startNew bool) (Project, error) {
 	if err != nil {
 		return Project{}, fmt.Errorf("cannot use the working directory: %w", err)
 	}
-	realHome := resolved(home)
-	personal := Project{Root: resolved(filepath.Join(realHome, ".local", "share", "grit")), Home: home, Personal: true}
+	realHome := pathglob.Real(filepath.Clean(home))
+	personal := Project{Home: home, Personal: true}
+	personal.Root = pathglob.Real(personal.PersonalRoot())
 	at := func(root string) Project { return Project{Root: root, Home: home, Personal: root == personal.Root} }
 	for d := dir; d != "/"; d = filepath.Dir(d) {
 		if _, err := os.Lstat(filepath.Join(d, ownFolder)); err == nil && d != realHome {
@@ -65,14 +67,6 @@ func locate(dir string, startNew bool) (Project, error) {
 	return at(dir), nil
 }
 
-// resolved follows the links in as much of an absolute path as exists.
-func resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil || path == "/" {
-		return target
-	}
-	return filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
-}
-
 // Path returns the place of a file in .grit/, or with no argument .grit/ itself.
 func (p Project) Path(elem ...string) string {
 	return filepath.Join(p.Root, ownFolder, filepath.Join(elem...))
@@ -81,6 +75,9 @@ func (p Project) Path(elem ...string) string {
 // Keys returns the key folder. It follows HOME alone, because most clients
 // drop XDG_* from a server's environment.
 func (p Project) Keys() string { return filepath.Join(p.Home, ".config", "grit") }
+
+// PersonalRoot returns the personal project's folder, whether or not p is that project.
+func (p Project) PersonalRoot() string { return filepath.Join(p.Home, ".local", "share", "grit") }
 
 // Check refuses a .grit/ that is, or holds, a symbolic link: a cloned
 // repository could aim grit's own writes anywhere with one. It writes nothing.
