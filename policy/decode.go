@@ -173,8 +173,8 @@ func (d *decoder) server(n *node, s *Server) {
 		"inherit_env":   func(n *node) { s.Child.InheritEnv = list(d, n, d.glob) },
 		"pin":           func(n *node) { s.Pin = choice(d, n, Block, Warn, Off) },
 		"sandbox":       func(n *node) { s.Child.Sandbox = choice(d, n, SandboxOff, SandboxAuto, SandboxRequire) },
-		"sandbox_read":  func(n *node) { s.Child.Read = list(d, n, d.root) },
-		"sandbox_write": func(n *node) { s.Child.Write = list(d, n, d.root) },
+		"sandbox_read":  func(n *node) { s.Child.ExtraRead = list(d, n, d.root) },
+		"sandbox_write": func(n *node) { s.Child.ExtraWrite = list(d, n, d.root) },
 	})
 }
 

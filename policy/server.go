@@ -61,9 +61,11 @@ type Child struct {
 	Sandbox    SandboxMode
 
 	// The rest is zero if the sandbox is off.
-	Network                   bool     // some tool has allow_network
-	Read, Write               []string // absolute roots; Write includes the server's files
-	Deny, ReadOnly, Unprotect []string // globs, as in a Pattern
+	Network               bool     // some tool has allow_network
+	Read, Write           []string // the absolute roots of its tools, and of those that mutate
+	ExtraRead, ExtraWrite []string // sandbox_read and sandbox_write
+
+	files, deny, readOnly, unprotect []string // only for Equal
 }
 
 // Equal reports whether a server that was started under c may go on under o.
@@ -222,7 +224,7 @@ func (p *Policy) confine(s *Server) {
 		c.SecretEnv = nil
 	}
 	if c.Sandbox == SandboxOff {
-		c.Read, c.Write = nil, nil
+		c.ExtraRead, c.ExtraWrite = nil, nil
 		return
 	}
 	for _, t := range s.Tools {
@@ -234,13 +236,11 @@ func (p *Policy) confine(s *Server) {
 			c.Write = append(c.Write, t.Roots...)
 		}
 	}
-	c.Read, c.Write = set(c.Read, s.Allow.Paths), set(c.Write, s.Files)
-	c.Deny, c.ReadOnly, c.Unprotect = globs(p.Deny), globs(p.ReadOnly), globs(p.Unprotect)
+	c.Read, c.Write, c.ExtraRead, c.ExtraWrite = set(s.Allow.Paths), set(c.Write), set(c.ExtraRead), set(c.ExtraWrite)
+	c.files, c.deny, c.readOnly, c.unprotect = set(s.Files), globs(p.Deny), globs(p.ReadOnly), globs(p.Unprotect)
 }
 
-func set(lists ...[]string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
-}
+func set(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
 
 func globs(patterns []Pattern) []string {
 	var all []string

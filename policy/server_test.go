@@ -237,6 +237,8 @@ func TestWhichEditsNeedARestart(t *testing.T) {
 		{off, on, true},
 		{on, "deny = ['a']\n" + on, true},
 		{on, on + "tools.w = {}", true},
+		{on, on + "files = ['a']", true},
+		{on, on + "sandbox_read = ['a']", true},
 		{on, on + "tools.r.allow_network = true", true},
 	} {
 		if child(c.before).Equal(child(c.after)) == c.restart {

@@ -29,19 +29,9 @@ func sandboxFor(proj project.Project, pol *policy.Policy, server *policy.Server)
 			Deny:     append(patterns(pol.Deny), contain.Pattern{Glob: proj.PersonalRoot()}),
 			ReadOnly: patterns(pol.ReadOnly), Unprotect: patterns(pol.Unprotect),
 		},
-		Read: server.Allow.Paths, Files: server.Files,
+		Read: c.Read, Write: c.Write, ExtraRead: slices.Clone(c.ExtraRead), ExtraWrite: slices.Clone(c.ExtraWrite), Files: server.Files,
 		Network: c.Network, Require: c.Sandbox == policy.SandboxRequire,
 	}
-	for _, t := range server.Tools {
-		if t.Mutates && t.Action != policy.Deny {
-			s.Write = append(s.Write, t.Roots...)
-		}
-	}
-	// What no tool accounts for comes from sandbox_read and sandbox_write.
-	without := func(paths, known []string) []string {
-		return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return slices.Contains(known, path) })
-	}
-	s.ExtraRead, s.ExtraWrite = without(c.Read, s.Read), without(c.Write, slices.Concat(s.Write, s.Files))
 	if server.Profile == "git" {
 		admitGit(s)
 	}
@@ -52,7 +42,7 @@ func sandboxFor(proj project.Project, pol *policy.Policy, server *policy.Server)
 // but not the parts of it that run code.
 func admitGit(s *contain.Sandbox) {
 	s.ExtraRead = append(s.ExtraRead, "~/.gitconfig", "~/.config/git/config", "~/.config/git/ignore", "~/.config/git/attributes")
-	for _, root := range slices.Compact(slices.Sorted(slices.Values(s.Write))) {
+	for _, root := range s.Write {
 		state := filepath.Join(root, ".git")
 		if info, err := os.Lstat(state); err == nil && info.IsDir() {
 			s.ExtraWrite = append(s.ExtraWrite, state)
