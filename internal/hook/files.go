@@ -7,11 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/grit-mcp/grit/internal/argpath"
+	"github.com/grit-mcp/grit/internal/stamp"
 )
 
 // files returns the hash of each regular file that h's command names and that
@@ -28,8 +26,7 @@ func (r *Runner) files(h Hook, root string) (map[string]string, error) {
 		} else if !filepath.IsAbs(name) {
 			path = root + "/" + name
 		}
-		var st unix.Stat_t
-		if unix.Stat(path, &st) != nil || st.Mode&unix.S_IFMT != unix.S_IFREG {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 			continue
 		}
 		target, err := filepath.EvalSymlinks(path)
@@ -37,7 +34,7 @@ func (r *Runner) files(h Hook, root string) (map[string]string, error) {
 			return nil, err
 		}
 		if within(root, path) || within(r.root, path) || within(root, target) {
-			if hashes[name], err = r.hash(target, &st); err != nil {
+			if hashes[name], err = r.hash(target); err != nil {
 				return nil, err
 			}
 		}
@@ -50,42 +47,31 @@ func within(root, path string) bool {
 	return err == nil && filepath.IsLocal(rel)
 }
 
-// A stamp changes whenever a file's content does, given that its clock has ticked.
-type stamp struct {
-	inode   uint64
-	size    int64
-	changed unix.Timespec
-}
-
+// A hashed is a file's hash, and the proof that it is still current.
 type hashed struct {
-	stamp stamp
+	proof stamp.Proof
 	sum   string
 }
 
-// settled is longer than the coarsest tick of a file system's timestamps.
-const settled = 3 * time.Second
-
 // hash remembers its answers, since a hook may be a large program.
-func (r *Runner) hash(path string, st *unix.Stat_t) (string, error) {
-	now := stamp{st.Ino, st.Size, st.Ctim}
+func (r *Runner) hash(path string) (string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if was, ok := r.hashes[path]; ok && was.stamp == now {
-		return was.sum, nil
+	known := r.hashes[path]
+	if known == nil {
+		known = new(hashed)
+		r.hashes[path] = known
 	}
-	quiet := time.Since(time.Unix(st.Ctim.Unix())) > settled
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	h := sha256.New()
-	if _, err := io.Copy(h, f); err != nil {
-		return "", err
-	}
-	sum := hex.EncodeToString(h.Sum(nil))
-	if quiet {
-		r.hashes[path] = hashed{now, sum}
-	}
-	return sum, nil
+	err := known.proof.Check(path, func() error {
+		f, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		h := sha256.New()
+		_, err = io.Copy(h, f)
+		known.sum = hex.EncodeToString(h.Sum(nil))
+		return err
+	})
+	return known.sum, err
 }

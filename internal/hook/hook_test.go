@@ -12,8 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/grit-mcp/grit/internal/hint"
 )
 
@@ -198,17 +196,20 @@ func TestTrustCoversTheEntryItsFilesAndOneProject(t *testing.T) {
 }
 
 func TestRememberedHashSeesAnEditThatKeepsSizeAndMtime(t *testing.T) {
+	t.Parallel()
 	r := newRunner(t)
 	save(t, r, "f", "old")
 	path := r.root + "/f"
-	st := unix.Stat_t{Ino: 1, Size: 3}
-	old := must(r.hash(path, &st))
-	save(t, r, "f", "new")
-	if must(r.hash(path, &st)) != old {
+	// A hash is remembered once its file is a few seconds old.
+	time.Sleep(3100 * time.Millisecond)
+	old, info := must(r.hash(path)), must(os.Stat(path))
+	r.hashes[path].sum = "remembered"
+	if must(r.hash(path)) != "remembered" {
 		t.Error("a settled file was read again")
 	}
-	st.Ctim.Nsec++
-	if must(r.hash(path, &st)) == old {
+	save(t, r, "f", "new")
+	os.Chtimes(path, info.ModTime(), info.ModTime())
+	if sum := must(r.hash(path)); sum == old || sum == "remembered" {
 		t.Error("a new ctime went unnoticed")
 	}
 }

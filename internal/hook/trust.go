@@ -35,7 +35,7 @@ type Runner struct {
 	cache   jsonfile.Cache[trustDoc]
 
 	mu     sync.Mutex
-	hashes map[string]hashed
+	hashes map[string]*hashed
 }
 
 // Open returns the runner for the project at root, with that key folder. It touches no file.
@@ -43,7 +43,7 @@ func Open(root, keys string) *Runner {
 	return &Runner{
 		root:    root,
 		trusted: jsonfile.File[trustDoc]{Path: filepath.Join(keys, "hooks.json"), Loss: "means running `grit trust` again in each project with hooks"},
-		hashes:  map[string]hashed{},
+		hashes:  map[string]*hashed{},
 	}
 }
 
