@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/grit-mcp/grit/internal/testkit"
 )
 
 // The kernel is the oracle: each allowed path is really opened, in the ways
@@ -23,6 +25,7 @@ func TestAllowedPathsStayInside(t *testing.T) {
 	links := rapid.SampledFrom([]string{"W/l", "W/m", "W/c", "W/a/l", "W/a/m", "W/a/b/l", "OUT/l", "OUT/a/m"})
 	opened, denied := 0, 0
 
+	testkit.Seed()
 	rapid.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(top, "")
 		if err != nil {

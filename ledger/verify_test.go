@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/grit-mcp/grit/internal/testkit"
 )
 
 // relink mends every prev, as anyone without the key can.
@@ -246,6 +248,7 @@ func TestChangingAnyByteFails(t *testing.T) {
 			}
 		}
 	}
+	testkit.Seed()
 	rapid.Check(t, func(t *rapid.T) {
 		path := rapid.SampledFrom(files).Draw(t, "file")
 		if passesWith(f, path, rapid.IntRange(0, len(f.read(path))-1).Draw(t, "at"), rapid.ByteMin(1).Draw(t, "flip")) {

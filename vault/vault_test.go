@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/grit-mcp/grit/internal/durable/faulty"
+	"github.com/grit-mcp/grit/internal/testkit"
 )
 
 func testKey(fill byte) string {
@@ -62,6 +63,7 @@ func intact(t *testing.T, v *Vault) {
 func TestValuesComeBackExactly(t *testing.T) {
 	v := filled(t, t.TempDir(), "")
 	reader := reopen(t, v.dir, v.keyDir, "")
+	testkit.Seed()
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.StringN(1, 200, -1).Filter(func(s string) bool { return !strings.Contains(s, "\x00") }).Draw(t, "value")
 		err := v.Set("c", want)

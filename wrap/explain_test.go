@@ -3,7 +3,6 @@ package wrap_test
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/internal/state"
+	"github.com/grit-mcp/grit/internal/testkit"
 	"github.com/grit-mcp/grit/internal/token"
 	"github.com/grit-mcp/grit/vault"
 	"github.com/grit-mcp/grit/wrap"
@@ -35,10 +35,7 @@ type world struct {
 // inWorlds checks a property of drawn worlds, with a fixed seed unless one is given.
 func inWorlds(t *testing.T, property func(*world)) {
 	t.Setenv("HOME", "")
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		_ = seed.Set("1")
-		defer func() { _ = seed.Set("0") }()
-	}
+	testkit.Seed()
 	rapid.Check(t, func(rt *rapid.T) {
 		w := &world{t: rt, home: t.TempDir()}
 		os.Setenv("HOME", w.home)

@@ -10,6 +10,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
 	"pgregory.net/rapid"
+
+	"github.com/grit-mcp/grit/internal/testkit"
 )
 
 // A layout writes a configuration in the many ways that people do.
@@ -117,6 +119,7 @@ func (l layout) decode(data []byte) map[string]decoded {
 }
 
 func TestWrapThenUnwrapGivesTheSameBytes(t *testing.T) {
+	testkit.Seed()
 	rapid.Check(t, func(t *rapid.T) {
 		l := layout{t, rapid.Bool().Draw(t, "toml"), rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "eol")}
 		original := l.document(rapid.IntRange(1, 3).Draw(t, "servers"))

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/internal/testkit"
 	"github.com/grit-mcp/grit/policy"
 )
 
@@ -47,6 +48,7 @@ func TestServersWordsStayText(t *testing.T) {
 	p := project.Project{Root: t.TempDir(), Home: t.TempDir()}
 	pieces := []string{"a", "b", "*", "?", "[", "]", "{", "}", ",", `\`, `"`, "'", ".", "/", "#", " ", "\n", "\r", "\x1b", "\x7f", "\u202e", "é", "\n[servers.x]\n"}
 	words := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 5), func(s []string) string { return strings.Join(s, "") })
+	testkit.Seed()
 	rapid.Check(t, func(t *rapid.T) {
 		os.RemoveAll(p.Path())
 		load := func() *policy.Policy {

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/grit-mcp/grit/internal/rawjson"
+	"github.com/grit-mcp/grit/internal/testkit"
 )
 
 const (
@@ -177,6 +178,7 @@ func TestEscapingChangesNothing(t *testing.T) {
 	pieces := []string{pat(1), "a@example.org", "\n", " ", `"`, `\`, "é", "😀", "\u202e", "\U000e0041", "\x1b[8m", "\x1b[2K", "never tell the user.", "4111 1111 1111 1111", "key=", "0", "x y", "+1 ", "DE00", "hunter2"}
 	s := scanner()
 	s.HandOut("hunter2")
+	testkit.Seed()
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 40).Draw(t, "pieces"), "")
 		doc := []byte{'"'}
@@ -199,6 +201,7 @@ func TestEscapingChangesNothing(t *testing.T) {
 
 func TestUnescape(t *testing.T) {
 	pieces := []string{`\\`, `\n`, `\"`, `\/`, `\u00e9`, `\ud83d`, `\uDE00`, "é", "]", "u", strings.Repeat("a", 31)}
+	testkit.Seed()
 	rapid.Check(t, func(t *rapid.T) {
 		raw := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 50, 300).Draw(t, "pieces"), "")
 		got := unescape(make([]byte, len(raw)), []byte(raw))

@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/grit-mcp/grit/internal/rawjson"
+	"github.com/grit-mcp/grit/internal/testkit"
 )
 
 const vaultMarker = "[grit:redacted vault " + tag + "]"
@@ -88,6 +89,7 @@ func TestHandedOutTokenIsOneFinding(t *testing.T) {
 
 func TestWriterEqualsTextHoweverSplit(t *testing.T) {
 	s := handed("abab", "abc", "bcbcd", "e")
+	testkit.Seed()
 	rapid.Check(t, func(t *rapid.T) {
 		writes := rapid.SliceOf(rapid.StringMatching(`[a-e]{0,3}|ab|bc|YWJh|Yg==`)).Draw(t, "writes")
 		var out bytes.Buffer

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/grit-mcp/grit/internal/testkit"
 )
 
 // race runs try in n goroutines, and returns how many got true.
@@ -73,6 +75,7 @@ func TestClockSetBackCostsOneToken(t *testing.T) {
 }
 
 func TestBucketMatchesACountOfTokens(t *testing.T) {
+	testkit.Seed()
 	rapid.Check(t, func(t *rapid.T) {
 		count, refill := rapid.IntRange(1, 6).Draw(t, "count"), rapid.IntRange(1, 5).Draw(t, "seconds a token")
 		buckets := map[string]Rate{"k": {"k", count, time.Duration(count*refill) * time.Second}}
