@@ -126,14 +126,21 @@ type Excerpt struct {
 
 const excerptSize = 2048
 
-// Cut returns the excerpt of a JSON value that is already masked. It keeps no
-// reference to masked.
-func Cut(masked []byte) Excerpt {
-	if len(masked) == 0 {
+// Cut returns the excerpt of a JSON value that is already masked, and may be in
+// pieces. It keeps no reference to them.
+func Cut(masked ...[]byte) Excerpt {
+	start, size, hash := make([]byte, 0, excerptSize+1), 0, sha256.New()
+	for _, piece := range masked {
+		start = append(start, piece[:min(len(piece), cap(start)-len(start))]...)
+		size += len(piece)
+		hash.Write(piece)
+	}
+	if size == 0 {
 		return Excerpt{}
 	}
-	start := string(masked[:min(len(masked), excerptSize+1)])
-	return Excerpt{text.Clip(start, excerptSize), len(masked), digest(sha256.Sum256(masked)).String()}
+	var sum digest
+	hash.Sum(sum[:0])
+	return Excerpt{text.Clip(string(start), excerptSize), size, sum.String()}
 }
 
 type digest [sha256.Size]byte

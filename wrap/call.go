@@ -82,10 +82,10 @@ type Call struct {
 	window    *snap.Window
 
 	reply     Reply
-	fields    result // of reply.Result
-	result    []byte // on its way to the agent
-	masked    []byte // for the ledger
-	exposed   bool   // result shows a secret
+	fields    result   // of reply.Result
+	result    []byte   // on its way to the agent
+	masked    [][]byte // for the ledger
+	exposed   bool     // result shows a secret
 	warnings  []string
 	findings  []ledger.Finding
 	measured  snap.Result

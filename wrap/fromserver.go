@@ -66,12 +66,13 @@ func body(m rpc.Message) rawjson.Value {
 	return m.Error
 }
 
-// replaced returns m's line with v's place taken by with, copying only if that changes it.
-func replaced(m rpc.Message, v rawjson.Value, with []byte) []byte {
+// passOn sends the client m's line, with v's place taken by with.
+func (r *relay) passOn(m rpc.Message, v rawjson.Value, with []byte) {
 	if old := v.Bytes(); len(old) == len(with) && (len(old) == 0 || &old[0] == &with[0]) {
-		return m.Line
+		r.toClient(m.Line)
+	} else {
+		r.toClient(m.Line[:v.Start], with, m.Line[v.End:])
 	}
-	return m.Edit(v.Replace(with))
 }
 
 // claim takes the request that a reply answers out of the tables, so that a second reply finds nothing.
@@ -98,7 +99,7 @@ func (r *relay) deliver(f *flight, m rpc.Message, newBody []byte, refusal error)
 	case refusal != nil:
 		r.toClient(refusalReply(f.id, f.method, refusal))
 	default:
-		r.toClient(replaced(m, body(m), newBody))
+		r.passOn(m, body(m), newBody)
 	}
 }
 
@@ -183,7 +184,7 @@ func (r *relay) serverAsked(m rpc.Message) {
 	r.mu.Unlock()
 	switch {
 	case err == nil:
-		r.toClient(replaced(m, m.Params, screened))
+		r.passOn(m, m.Params, screened)
 	case m.ID != "":
 		r.tellServer(errorReply(m.ID, rpc.InvalidRequest, err))
 	}

@@ -43,7 +43,7 @@ func (c *Call) recordDecision() (err error) {
 		Decision: ledger.DecisionAllowed, Rule: t.Rule, Mutates: t.Mutates, Class: t.Class, AllowNetwork: t.AllowNetwork,
 	}
 	if len(c.judged) > 0 {
-		record.Arguments = ledger.Cut(g.scanner.Data(c.judged, masking).Ledger)
+		record.Arguments = ledger.Cut(g.scanner.Data(c.judged, masking).Ledger...)
 	}
 	if r := cmp.Or(c.refusal, c.wouldDeny); r != nil {
 		record.Decision, record.Tool, record.Step, record.Rule, record.Reason = ledger.DecisionWouldDeny, r.tool, r.Step, r.rule, r.Reason
@@ -130,11 +130,8 @@ func (c *Call) conclude() ([]byte, error) {
 
 func (c *Call) outcome() *ledger.Record {
 	record := &ledger.Record{
-		Kind: ledger.KindResult, Ref: c.id, Outcome: ledger.OK, Duration: c.duration, Findings: c.findings, RolledBack: c.undone,
+		Kind: ledger.KindResult, Ref: c.id, Outcome: ledger.OK, Duration: c.duration, Result: ledger.Cut(c.masked...), Findings: c.findings, RolledBack: c.undone,
 		Changes: undo.Changes(c.gate.hideInPaths(c.measured.Changes)), Shared: c.measured.Shared, NotCovered: undo.Notes(c.measured.Uncovered),
-	}
-	if c.masked != nil {
-		record.Result = ledger.Cut(c.masked)
 	}
 	if r := cmp.Or(c.refusal, c.wouldDeny); r != nil {
 		record.Step, record.Reason = r.Step, r.Reason

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -86,12 +87,18 @@ func newRelay(g *Gate, toClient io.Writer, toServer *os.File, stderr io.Writer) 
 	return r
 }
 
+const largeLine = 1 << 20
+
 // readLoop hands each line of in to onMessage or onFault, until in ends.
 func readLoop(in io.Reader, onMessage func(rpc.Message), onFault func(*rpc.Fault)) {
-	for lines := rpc.NewReader(in); ; {
+	lines := rpc.NewReader(in)
+	defer lines.Close()
+	for {
 		m, err := lines.Next()
 		if err == nil {
-			onMessage(m)
+			if onMessage(m); len(m.Line) > largeLine {
+				go runtime.GC() // so that the next one reuses the room that this one's copies took
+			}
 		} else if fault, ok := errors.AsType[*rpc.Fault](err); ok {
 			onFault(fault)
 		} else {
@@ -100,8 +107,8 @@ func readLoop(in io.Reader, onMessage func(rpc.Message), onFault func(*rpc.Fault
 	}
 }
 
-func (r *relay) toClient(line []byte) {
-	if r.client.Send(line) != nil {
+func (r *relay) toClient(line ...[]byte) {
+	if r.client.Send(line...) != nil {
 		r.stop(errClientGone)
 	}
 }

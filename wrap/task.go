@@ -87,7 +87,7 @@ func (r *relay) taskNoticed(m rpc.Message) {
 			r.gate.notef("%v", err)
 			return
 		}
-		r.toClient(replaced(m, m.Params, status))
+		r.passOn(m, m.Params, status)
 	}
 	if err := r.checkInputs(m.Params); err != nil {
 		send(m, nil, err)

@@ -18,17 +18,25 @@ func Splice(doc []byte, edits []Edit) []byte {
 	if len(edits) == 0 {
 		return doc
 	}
-	slices.SortStableFunc(edits, func(a, b Edit) int { return a.Start - b.Start })
 	size := len(doc)
 	for _, e := range edits {
 		size += len(e.With) - (e.End - e.Start)
 	}
-	out, at := make([]byte, 0, size+1), 0 // with room for a line ending
-	for _, e := range edits {
-		out = append(append(out, doc[at:e.Start]...), e.With...)
-		at = e.End
+	out := make([]byte, 0, size+1) // with room for a line ending
+	for _, piece := range Pieces(doc, edits) {
+		out = append(out, piece...)
 	}
-	return append(out, doc[at:]...)
+	return out
+}
+
+// Pieces is Splice without the copy: the result is these, one after another.
+func Pieces(doc []byte, edits []Edit) [][]byte {
+	slices.SortStableFunc(edits, func(a, b Edit) int { return a.Start - b.Start })
+	pieces, at := make([][]byte, 0, 2*len(edits)+1), 0
+	for _, e := range edits {
+		pieces, at = append(pieces, doc[at:e.Start], e.With), e.End
+	}
+	return append(pieces, doc[at:])
 }
 
 // Quote returns s as a JSON string.

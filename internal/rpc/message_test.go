@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -76,8 +77,11 @@ func TestLimitOnALine(t *testing.T) {
 	if f, ok := errors.AsType[*Fault](err); !ok || !slices.Equal(f.Replies, []ID{"7"}) {
 		t.Fatalf("past the limit: %v", err)
 	}
-	if m, err := r.Next(); err != nil || m.Method != "ping" || len(r.buf) > keptBuffer {
-		t.Fatalf("afterwards: %q, %v, with a buffer of %d", m.Line, err, len(r.buf))
+	if m, err := r.Next(); err != nil || m.Method != "ping" {
+		t.Fatalf("afterwards: %q, %v", m.Line, err)
+	}
+	if _, err := r.Next(); !errors.Is(err, io.EOF) || runtime.GOOS == "linux" && r.buf[MaxLine/2] != 0 {
+		t.Fatalf("the long lines' pages were not given back (%v)", err)
 	}
 }
 
@@ -89,7 +93,9 @@ func FuzzForwardedIsJudged(f *testing.F) {
 	}
 	f.Add([]byte("{\"jsonrpc\":\"2.0\",\r\"id\":\"\\u0061\",\"method\":\"tools/call\",\"params\":{\"name\":\"w\\\\\",\"arguments\":{\"p\":[1,{}]}}}\r\n" + ping))
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		for r := NewReader(bytes.NewReader(stream)); ; {
+		r := NewReader(bytes.NewReader(stream))
+		defer r.Close()
+		for {
 			m, err := r.Next()
 			if fault, ok := errors.AsType[*Fault](err); ok {
 				for _, id := range slices.Concat(fault.Requests, fault.Replies) {

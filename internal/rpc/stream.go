@@ -5,26 +5,37 @@ import (
 	"errors"
 	"io"
 	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 // MaxLine is the longest line that a Reader accepts, in bytes.
 const MaxLine = 64 << 20
 
-const (
-	smallBuffer = 64 << 10
-	keptBuffer  = 16 << 20 // a larger one is given back after its line
-)
+// smallBuffer is all the memory that a Reader keeps while its lines are short.
+const smallBuffer = 256 << 10
 
 // A Reader reads messages, one to a line, in bounded memory.
 type Reader struct {
 	r          io.Reader
 	buf        []byte
 	start, end int // of the bytes not yet used
+	touched    int // how much of buf has been written to
 	err        error
 }
 
 // NewReader returns a Reader of r.
-func NewReader(r io.Reader) *Reader { return &Reader{r: r, buf: make([]byte, smallBuffer)} }
+//
+// Its buffer is mapped at the full size, outside the heap. Only the pages that a
+// line reaches take memory, so a long line is never copied to make room, and
+// does not put off the collection of garbage.
+func NewReader(r io.Reader) *Reader {
+	buf, err := unix.Mmap(-1, 0, MaxLine+1, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	return &Reader{r: r, buf: buf, err: err}
+}
+
+// Close frees the buffer, and with it the last message.
+func (r *Reader) Close() error { return unix.Munmap(r.buf) }
 
 // Next returns the next message, which is valid until the following call. After
 // a *Fault the stream goes on; any other error ends it.
@@ -41,8 +52,9 @@ func (r *Reader) Next() (Message, error) {
 }
 
 func (r *Reader) line() ([]byte, error) {
-	if len(r.buf) > keptBuffer && r.end-r.start < smallBuffer {
-		r.moveTo(make([]byte, smallBuffer))
+	if r.touched > smallBuffer && r.end < smallBuffer { // the long lines have ended
+		_ = unix.Madvise(r.buf[smallBuffer:], unix.MADV_DONTNEED) // if it fails, the pages stay
+		r.touched = 0
 	}
 	var tooLong *sniffer
 	for searched := 0; ; r.fill() {
@@ -74,19 +86,13 @@ func (r *Reader) line() ([]byte, error) {
 }
 
 func (r *Reader) fill() {
-	switch {
-	case r.start > 0:
-		r.moveTo(r.buf)
-	case r.end == len(r.buf):
-		r.moveTo(make([]byte, min(4*len(r.buf), MaxLine+1)))
+	if r.start > 0 {
+		r.start, r.end = 0, copy(r.buf, r.buf[r.start:r.end])
 	}
 	var n int
-	n, r.err = r.r.Read(r.buf[r.end:])
+	n, r.err = r.r.Read(r.buf[r.end:min(r.end+smallBuffer, len(r.buf))])
 	r.end += n
-}
-
-func (r *Reader) moveTo(buf []byte) {
-	r.buf, r.start, r.end = buf, 0, copy(buf, r.buf[r.start:r.end])
+	r.touched = max(r.touched, r.end)
 }
 
 // A Writer writes whole lines for many goroutines.
@@ -98,11 +104,18 @@ type Writer struct {
 // NewWriter returns a Writer to w.
 func NewWriter(w io.Writer) *Writer { return &Writer{w: w} }
 
-// Send writes one message. To make one system call and no copy, it may
-// overwrite the byte after line.
-func (w *Writer) Send(line []byte) error {
+// Send writes one message, which may be in pieces. To make one system call for
+// each and no copy, it may overwrite the byte after the last.
+func (w *Writer) Send(pieces ...[]byte) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_, err := w.w.Write(append(line, '\n'))
-	return err
+	for i, piece := range pieces {
+		if i == len(pieces)-1 {
+			piece = append(piece, '\n')
+		}
+		if _, err := w.w.Write(piece); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -71,11 +71,11 @@ type Finding struct {
 	Level Level
 }
 
-// A Result is what screening made of one input. Forward and Ledger are the
-// input itself when nothing in them changed, and may be one slice.
+// A Result is what screening made of one input. Forward is the input itself
+// when nothing in it changed, and Ledger points into the input.
 type Result struct {
 	Forward  []byte    // masked where the level is Redact or Block
-	Ledger   []byte    // with every secret and personal datum masked as well
+	Ledger   [][]byte  // in pieces, with every secret and personal datum masked as well
 	Findings []Finding // one for each rule that matched, in order of appearance
 	Exposed  bool      // Forward holds a secret, found at Record or Warn
 }
@@ -176,14 +176,7 @@ func (p *pass) markerFor(r *rule) []byte {
 }
 
 func (p *pass) finish(input []byte) Result {
-	forward, ledger := p.forward.all(), p.ledger.all()
-	same := slices.EqualFunc(forward, ledger, func(a, b rawjson.Edit) bool {
-		return a.Start == b.Start && a.End == b.End && string(a.With) == string(b.With)
-	})
-	p.result.Forward = rawjson.Splice(input, forward)
-	p.result.Ledger = p.result.Forward
-	if !same {
-		p.result.Ledger = rawjson.Splice(input, ledger)
-	}
+	p.result.Forward = rawjson.Splice(input, p.forward.all())
+	p.result.Ledger = rawjson.Pieces(input, p.ledger.all())
 	return p.result
 }

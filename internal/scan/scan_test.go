@@ -72,7 +72,7 @@ func TestPlaces(t *testing.T) {
 	} {
 		in := strings.NewReplacer("%", pat(1), "^", pat(1)).Replace(doc)
 		want := strings.NewReplacer("%", patMarker, "^", pat(1)).Replace(doc)
-		if r := scanner().Message([]byte(in), Defaults()); string(r.Forward) != want || string(r.Ledger) != want {
+		if r := scanner().Message([]byte(in), Defaults()); string(r.Forward) != want || string(slices.Concat(r.Ledger...)) != want {
 			t.Errorf("%s:\n got %s\nwant %s", name, r.Forward, want)
 		}
 	}
@@ -80,15 +80,15 @@ func TestPlaces(t *testing.T) {
 
 func TestArgumentsHaveNoReservedKeys(t *testing.T) {
 	r := scanner().Data(fmt.Appendf(nil, `{"cursor":%q,"contents":[{"blob":%[1]q}]}`, pat(1)), Defaults())
-	if bytes.Contains(r.Ledger, []byte(pat(1))) {
-		t.Errorf("got %s", r.Ledger)
+	if bytes.Contains(slices.Concat(r.Ledger...), []byte(pat(1))) {
+		t.Errorf("got %s", slices.Concat(r.Ledger...))
 	}
 }
 
 func TestCleanInputIsNotCopied(t *testing.T) {
 	doc := textResult("package main\n\nfunc main() {}\n")
 	r := New(func() string { t.Error("the tag was read"); return "" }).Message(doc, all(Block))
-	if &r.Forward[0] != &doc[0] || &r.Ledger[0] != &doc[0] || r.Findings != nil {
+	if &r.Forward[0] != &doc[0] || &r.Ledger[0][0] != &doc[0] || r.Findings != nil {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -103,8 +103,8 @@ func TestLevels(t *testing.T) {
 			if bytes.Contains(r.Forward, []byte(part)) == masked {
 				t.Errorf("%s: forwards %s", level, r.Forward)
 			}
-			if kept := level == Off || part == order && !masked; bytes.Contains(r.Ledger, []byte(part)) != kept {
-				t.Errorf("%s: records %s", level, r.Ledger)
+			if kept := level == Off || part == order && !masked; bytes.Contains(slices.Concat(r.Ledger...), []byte(part)) != kept {
+				t.Errorf("%s: records %s", level, slices.Concat(r.Ledger...))
 			}
 		}
 		want := []Finding{{Secret, "github-pat", level}, {PII, "email", level}, {Injection, "override-instructions", level}}
@@ -141,7 +141,7 @@ func TestSecretKnownByItsKey(t *testing.T) {
 func TestMaskedKeysStayDistinct(t *testing.T) {
 	doc := fmt.Appendf(nil, `{"structuredContent":{%q:1,%q:2,%q:3,"%[3]s#1":4,"%[3]s#2":5,"a@example.org":6,"b@example.org":7}}`, pat(1), pat(2), patMarker)
 	r := scanner().Message(doc, Defaults())
-	for _, out := range [][]byte{r.Forward, r.Ledger} {
+	for _, out := range [][]byte{r.Forward, slices.Concat(r.Ledger...)} {
 		if _, err := rawjson.Parse(out); err != nil || bytes.Contains(out, []byte("ghp")) {
 			t.Errorf("%v: %s", err, out)
 		}
@@ -236,7 +236,7 @@ func FuzzMessage(f *testing.F) {
 		}
 		for _, level := range []Level{Record, Redact} {
 			r := s.Message(doc, all(level))
-			for _, out := range [][]byte{r.Forward, r.Ledger} {
+			for _, out := range [][]byte{r.Forward, slices.Concat(r.Ledger...)} {
 				if _, err := rawjson.Parse(out); err != nil {
 					t.Fatalf("%v: %s", err, out)
 				}

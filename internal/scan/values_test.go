@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -40,7 +41,7 @@ func TestEncodings(t *testing.T) {
 		base64.StdEncoding.EncodeToString([]byte(value)), base64.RawURLEncoding.EncodeToString([]byte(value)),
 	} {
 		r := handed(value).Message(textResult("a "+form+" z"), Levels{Ignore: []string{VaultRule}})
-		if want := textResult("a " + vaultMarker + " z"); !bytes.Equal(r.Forward, want) || !bytes.Equal(r.Ledger, want) || rulesOf(r) != VaultRule {
+		if want := textResult("a " + vaultMarker + " z"); !bytes.Equal(r.Forward, want) || !bytes.Equal(slices.Concat(r.Ledger...), want) || rulesOf(r) != VaultRule {
 			t.Errorf("%q gave %s", form, r.Forward)
 		}
 	}
@@ -75,8 +76,8 @@ func TestValueWhereNoRuleReads(t *testing.T) {
 			t.Errorf("the blob holds %q: %v", plain, err)
 		}
 	}
-	if bytes.Count(r.Ledger, []byte(vaultMarker)) != 3 {
-		t.Errorf("records %s", r.Ledger)
+	if bytes.Count(slices.Concat(r.Ledger...), []byte(vaultMarker)) != 3 {
+		t.Errorf("records %s", slices.Concat(r.Ledger...))
 	}
 }
 
