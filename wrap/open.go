@@ -77,16 +77,21 @@ type Gate struct {
 // .grit folder if there is none. The keys are under $HOME.
 func Open(config Config) (*Gate, error) {
 	g, err := newGate(config)
+	if err == nil {
+		err = g.project.Prepare()
+	}
+	if err == nil {
+		err = g.openLedger()
+	}
 	if err != nil {
 		return nil, err
 	}
-	if err := g.project.Prepare(); err != nil {
-		return nil, err
-	}
-	if g.ledger, err = ledger.Open(g.project.Path(), g.project.Keys()); err != nil {
-		return nil, err
-	}
 	return g, nil
+}
+
+func (g *Gate) openLedger() (err error) {
+	g.ledger, err = ledger.Open(g.project.Path(), g.project.Keys())
+	return err
 }
 
 // newGate does the part of Open that writes nothing.
@@ -139,7 +144,12 @@ func newGate(config Config) (g *Gate, err error) {
 
 // Close finishes the gate's work on disk, and signs the ledger's head. A call
 // that has not been completed shows as interrupted.
-func (g *Gate) Close() error { return errors.Join(g.store.Close(), g.ledger.Close()) }
+func (g *Gate) Close() error {
+	if g.ledger == nil { // a server that could not start
+		return nil
+	}
+	return errors.Join(g.store.Close(), g.ledger.Close())
+}
 
 func (g *Gate) load() (*rules, error) {
 	p, err := policy.Load(policy.Options{Root: g.project.Root, Home: g.project.Home, File: g.config.Policy, Personal: g.project.Personal})

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/grit-mcp/grit/internal/rpc"
+	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/internal/text"
 )
 
@@ -56,7 +57,11 @@ func guard(config Config, stdin io.Reader, stdout, stderr io.Writer) (int, error
 	signal.Notify(broken, syscall.SIGPIPE)
 	defer signal.Stop(broken)
 
-	g, err := Open(config)
+	go scan.Warm()
+	g, err := newGate(config)
+	if err == nil {
+		err = g.project.Prepare()
+	}
 	if err != nil {
 		return 0, err
 	}

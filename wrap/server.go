@@ -10,7 +10,6 @@ import (
 	"github.com/grit-mcp/grit/contain"
 	"github.com/grit-mcp/grit/internal/child"
 	"github.com/grit-mcp/grit/internal/hint"
-	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/ledger"
 )
@@ -23,8 +22,8 @@ type server struct {
 	leave   func()
 }
 
-// start starts the server with the environment and the sandbox that the policy
-// gives it now, and records that.
+// start opens the ledger, starts the server with the environment and the sandbox
+// that the policy gives it now, and records that.
 func (g *Gate) start(stderr io.Writer) (*server, error) {
 	r := g.rules.Load()
 	g.started = &r.server.Child
@@ -46,7 +45,7 @@ func (g *Gate) start(stderr io.Writer) (*server, error) {
 	var enforcement contain.Enforcement
 	s.Process, err = child.Start(child.Command{
 		Argv: g.config.Command, Env: child.Environ(os.Environ(), g.started.InheritEnv, secrets),
-		Stderr: masked, Terminal: isTerminal(stderr),
+		Stderr: masked, Terminal: isTerminal(stderr), Prepare: g.openLedger,
 		Confine: func(cmd *exec.Cmd) (err error) {
 			if cmd.Dir = g.config.Dir; sandbox != nil {
 				enforcement, err = sandbox.Confine(cmd)
@@ -57,7 +56,6 @@ func (g *Gate) start(stderr io.Writer) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	go scan.Warm() // while the server starts
 	if len(enforcement.Missing) > 0 {
 		g.notef("the sandbox cannot enforce: %s", strings.Join(enforcement.Missing, "; "))
 	}

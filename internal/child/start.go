@@ -38,6 +38,16 @@ func Start(c Command) (*Process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start %s: %w", name, err)
 	}
+	if c.Prepare != nil {
+		if err := c.Prepare(); err != nil {
+			for _, f := range []*os.File{p.control, p.Stdin, p.Stdout, stderr} {
+				f.Close()
+			}
+			_ = cmd.Wait() // the keeper exits at the end of its orders
+			return nil, err
+		}
+	}
+	p.order(0)
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)

@@ -4,9 +4,10 @@
 // arguments PATH ARGV0 ARGS..., and a socket to grit as descriptor 3.
 //
 // On the socket the keeper sends two bytes: the errno of starting the server,
-// or 0, and later its exit status. grit sends a signal's number for the
-// server's process group, or that number plus [Tree] for every descendant. At
-// the end of grit's stream the keeper kills them all. It exits when none is left.
+// or 0, and later its exit status. grit sends 0 to have the server started;
+// then a signal's number for its process group, or that number plus [Tree] for
+// every descendant. At the end of grit's stream the keeper kills them all. It
+// exits when none is left.
 //
 // Go initialises packages in the order of their names, as their imports allow,
 // and nearly every costly one waits for unicode. This package must not import
@@ -46,6 +47,9 @@ func status(w syscall.WaitStatus) int {
 
 func keep(path string, argv []string) {
 	syscall.CloseOnExec(socket)
+	if _, ok := nextOrder(); !ok {
+		return
+	}
 	server, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: syscall.Environ(), Files: []uintptr{0, 1, 2}, Sys: adopt()})
 	if err != nil {
 		errno, ok := err.(syscall.Errno) //nolint:errorlint // system calls return bare errors
@@ -78,17 +82,18 @@ func keep(path string, argv []string) {
 // report needs no error: when grit has gone, obey ends everything.
 func report(value int) { _, _ = syscall.Write(socket, []byte{byte(value)}) }
 
-func obey(server int) {
-	var order [1]byte
+func nextOrder() (byte, bool) {
 	for {
-		n, err := syscall.Read(socket, order[:])
-		if err == syscall.EINTR {
-			continue
+		var order [1]byte
+		if n, err := syscall.Read(socket, order[:]); err != syscall.EINTR {
+			return order[0], n == 1
 		}
-		if n != 1 {
-			break
-		}
-		if sig := syscall.Signal(order[0] &^ Tree); order[0]&Tree != 0 {
+	}
+}
+
+func obey(server int) {
+	for order, ok := nextOrder(); ok; order, ok = nextOrder() {
+		if sig := syscall.Signal(order &^ Tree); order&Tree != 0 {
 			signalTree(server, sig)
 		} else {
 			_ = syscall.Kill(-server, sig)
