@@ -35,7 +35,7 @@ ZSH_FUNCTIONS ?= site-functions
 build: $(BIN)
 
 $(BIN): $(SOURCES)
-	CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w -X github.com/grit-mcp/grit/internal/cli.release=$(VERSION)' -o $@ .
+	CGO_ENABLED=0 $(GO) build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X github.com/grit-mcp/grit/internal/cli.release=$(VERSION)' -o $@ .
 	@touch $@
 
 demo: $(BIN)
@@ -62,8 +62,8 @@ cross:
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build ./...
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) vet -tags $(TAGS) ./...
 
-bench:
-	$(GO) run ./internal/bench $(ARGS)
+bench: $(BIN) $(NPM)
+	$(GO) run ./internal/bench -grit $(BIN) $(ARGS)
 
 # ARGS=-short is the form that CI runs.
 stress:

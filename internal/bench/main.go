@@ -1,6 +1,6 @@
-// Bench makes the measurements in grit-performance(7). Run it from the root of the checkout:
+// Bench makes the measurements in grit-performance(7). It is run as:
 //
-//	go run ./internal/bench [-wrapper 'COMMAND PREFIX'] [calls] [memory] [history] [undo] [alarms]
+//	make bench ARGS="[-wrapper 'COMMAND PREFIX'] [calls] [memory] [history] [undo] [alarms]"
 package main
 
 import (
@@ -13,36 +13,42 @@ import (
 	"strings"
 
 	"github.com/grit-mcp/grit/internal/bench/alarms"
+	"github.com/grit-mcp/grit/internal/bench/undo"
 	"github.com/grit-mcp/grit/internal/bench/wire"
 	"github.com/grit-mcp/grit/internal/testkit"
 )
 
 func main() {
+	grit := flag.String("grit", "bin/grit", "the `program` to measure")
 	wrapper := flag.String("wrapper", "", "also time round trips through this command `prefix`, split at spaces")
 	flag.Parse()
 	log.SetFlags(0)
-	if err := run(flag.Args(), strings.Fields(*wrapper)); err != nil {
+	if err := run(*grit, flag.Args(), strings.Fields(*wrapper)); err != nil {
 		log.Fatal("bench: ", err)
 	}
 }
 
-func run(names, wrapper []string) error {
+func run(grit string, names, wrapper []string) error {
+	grit, err := filepath.Abs(grit)
+	if err != nil {
+		return err
+	}
 	dir, err := os.MkdirTemp("", "grit-bench-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	os.Setenv("CGO_ENABLED", "0") // as grit is released
-	if err := testkit.Build(dir, ".", "./internal/bench/peer"); err != nil {
+	os.Setenv("CGO_ENABLED", "0") // as grit is built, so that the relay starts as fast
+	if err := testkit.Build(dir, "./internal/bench/peer"); err != nil {
 		return err
 	}
-	grit := filepath.Join(dir, "grit")
 	b, err := wire.New(os.Stdout, dir, grit, filepath.Join(dir, "peer"), wrapper)
 	if err != nil {
 		return err
 	}
 	parts := map[string]func() error{
 		"calls": b.RoundTrips, "memory": b.Memory, "history": b.History,
+		"undo":   func() error { return undo.Run(os.Stdout, grit) },
 		"alarms": func() error { return alarms.Run(os.Stdout, "internal/interop/node_modules") },
 	}
 	if len(names) == 0 {

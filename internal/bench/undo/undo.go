@@ -33,9 +33,6 @@ func Run(w io.Writer, gritBinary string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if gritBinary, err = filepath.Abs(gritBinary); err != nil {
-		return err
-	}
 	if err := testkit.Build(dir, "github.com/grit-mcp/grit/internal/testserver"); err != nil {
 		return err
 	}

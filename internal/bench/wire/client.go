@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/grit-mcp/grit/internal/rawjson"
 )
 
 // A client makes sequential calls. It reads each reply to its end, and does not decode it.
@@ -50,6 +52,20 @@ func (c *client) call(tool string, offset, length int) (time.Duration, error) {
 	c.calls++
 	return c.exchange(fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,`+
 		`"arguments":{"path":"src/main.go","offset":%d,"length":%d}}}`+"\n", c.calls, tool, offset, length), length)
+}
+
+// list asks for the tools, as a client does before it calls one. That pins them.
+func (c *client) list() error {
+	_, err := c.exchange([]byte(`{"jsonrpc":"2.0","id":"list","method":"tools/list"}`+"\n"), 0)
+	return err
+}
+
+// write makes a call whose arguments carry content.
+func (c *client) write(content []byte) error {
+	c.calls++
+	_, err := c.exchange(fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"write",`+
+		`"arguments":{"path":"src/main.go","content":%s}}}`+"\n", c.calls, rawjson.Quote(string(content))), 0)
+	return err
 }
 
 // exchange fails if the reply is an error or far too short: a refusal must not count as speed.

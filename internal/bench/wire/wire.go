@@ -30,7 +30,7 @@ type Bench struct {
 	w               io.Writer
 	dir, grit, peer string
 	other           []string
-	corpus          int // its size
+	corpus          []byte
 	random          *rand.Rand
 }
 
@@ -56,7 +56,7 @@ func New(w io.Writer, dir, grit, peer string, other []string) (*Bench, error) {
 		}
 		return nil
 	})
-	b := &Bench{w: w, dir: dir, grit: grit, peer: peer, other: other, corpus: len(corpus), random: rand.New(rand.NewPCG(1, 1))}
+	b := &Bench{w: w, dir: dir, grit: grit, peer: peer, other: other, corpus: corpus, random: rand.New(rand.NewPCG(1, 1))}
 	return b, errors.Join(err, os.WriteFile(filepath.Join(dir, "corpus"), corpus, 0o644))
 }
 
@@ -79,7 +79,11 @@ func (b *Bench) command(project string, args ...string) *exec.Cmd {
 
 // serve starts the server behind a prefix.
 func (b *Bench) serve(project string, prefix []string) (*client, error) {
-	return start(b.command(project, slices.Concat(prefix, []string{b.peer, "serve", filepath.Join(b.dir, "corpus")})...))
+	c, err := start(b.command(project, slices.Concat(prefix, []string{b.peer, "serve", filepath.Join(b.dir, "corpus")})...))
+	if err == nil {
+		err = c.list()
+	}
+	return c, err
 }
 
 func (b *Bench) relayPrefix() []string { return []string{b.peer, "relay"} }
@@ -91,7 +95,7 @@ func (b *Bench) calls(c *client, n, length int) ([]time.Duration, error) {
 	times := make([]time.Duration, n)
 	for i := range times {
 		var err error
-		if times[i], err = c.call("read", b.random.IntN(b.corpus-length), length); err != nil {
+		if times[i], err = c.call("read", b.random.IntN(len(b.corpus)-length), length); err != nil {
 			return nil, err
 		}
 	}
@@ -146,44 +150,6 @@ func (b *Bench) RoundTrips() (err error) {
 			fmt.Fprintf(b.w, "  %s %v (%.2fx)", name, median(times[i]), ratio(median(times[i]), median(times[1])))
 		}
 		fmt.Fprintln(b.w)
-	}
-	return nil
-}
-
-// Memory reports grit's resident size over many small calls, and its peak on large ones. It needs /proc.
-func (b *Bench) Memory() error {
-	project, err := b.newProject()
-	if err != nil {
-		return err
-	}
-	for _, run := range []struct {
-		length int
-		calls  []int
-		field  string
-	}{{200, []int{10_000, 40_000, 50_000}, "VmRSS"}, {5_000_000, []int{50}, "VmHWM"}} {
-		c, err := b.serve(project, b.gritPrefix())
-		if err != nil {
-			return err
-		}
-		for _, n := range run.calls {
-			before, err := memory(c.cmd, run.field)
-			if err == nil {
-				_, err = b.calls(c, n, run.length)
-			}
-			after, memoryErr := memory(c.cmd, run.field)
-			if err := errors.Join(err, memoryErr); err != nil {
-				return errors.Join(err, c.close())
-			}
-			if run.field == "VmRSS" {
-				fmt.Fprintf(b.w, "resident after %d calls of 200 B (target 30 MB, flat): %.1f MB\n", c.calls, float64(after)/1e6)
-			} else {
-				fmt.Fprintf(b.w, "peak resident on 5 MB results (target 6x): %.1f MB, %.1fx a result; %.1fx above the %.1f MB at the start\n",
-					float64(after)/1e6, float64(after)/float64(run.length), float64(after-before)/float64(run.length), float64(before)/1e6)
-			}
-		}
-		if err := c.close(); err != nil {
-			return err
-		}
 	}
 	return nil
 }
