@@ -170,16 +170,16 @@ func (r *relay) pass(ctx context.Context, f *flight, m rpc.Message, p params, re
 	}
 }
 
-// withArguments returns m's line with the arguments that the gate settled on.
-func withArguments(m rpc.Message, p params, req Request, call *Call) []byte {
+// withArguments returns m's line, in pieces, with the arguments that the gate settled on.
+func withArguments(m rpc.Message, p params, req Request, call *Call) [][]byte {
 	if req.resource || bytes.Equal(call.Arguments, p.arguments.Bytes()) || !present(p.arguments) && string(call.Arguments) == "{}" {
-		return m.Line
+		return [][]byte{m.Line}
 	}
-	return m.Edit(m.Params.Set("arguments", call.Arguments))
+	return rawjson.Pieces(m.Line, []rawjson.Edit{m.Params.Set("arguments", call.Arguments)})
 }
 
 // forward sends an authorised call, unless it was cancelled while it waited.
-func (r *relay) forward(f *flight, call *Call, line []byte) {
+func (r *relay) forward(f *flight, call *Call, line [][]byte) {
 	opens := f.method == methodListen // it stays open for ever, so there is no result to wait for
 	r.mu.Lock()
 	wanted := !f.mute && r.ctx.Err() == nil
@@ -193,7 +193,7 @@ func (r *relay) forward(f *flight, call *Call, line []byte) {
 		if !call.Deadline.IsZero() {
 			r.schedule(f, time.Until(call.Deadline), func() { r.timeOut(f) })
 		}
-		r.server.Send(line) // under the lock, so that its cancellation cannot overtake it
+		r.server.Give(line...) // under the lock, so that its cancellation cannot overtake it
 	}
 	r.mu.Unlock()
 

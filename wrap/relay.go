@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -87,8 +86,6 @@ func newRelay(g *Gate, toClient io.Writer, toServer *os.File, stderr io.Writer) 
 	return r
 }
 
-const largeLine = 1 << 20
-
 // readLoop hands each line of in to onMessage or onFault, until in ends.
 func readLoop(in io.Reader, onMessage func(rpc.Message), onFault func(*rpc.Fault)) {
 	lines := rpc.NewReader(in)
@@ -96,9 +93,7 @@ func readLoop(in io.Reader, onMessage func(rpc.Message), onFault func(*rpc.Fault
 	for {
 		m, err := lines.Next()
 		if err == nil {
-			if onMessage(m); len(m.Line) > largeLine {
-				go runtime.GC() // so that the next one reuses the room that this one's copies took
-			}
+			onMessage(m)
 		} else if fault, ok := errors.AsType[*rpc.Fault](err); ok {
 			onFault(fault)
 		} else {

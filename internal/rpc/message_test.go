@@ -85,6 +85,20 @@ func TestLimitOnALine(t *testing.T) {
 	}
 }
 
+func TestLinesAfterALongOneAreWhole(t *testing.T) {
+	var lines []string
+	for _, size := range []int{longLine - 40, 1, 1, longLine + maxRead/2, 1, 3 * longLine, 2 * longLine, maxRead, 1} {
+		lines = append(lines, `{"jsonrpc":"2.0","id":1,"result":"`+strings.Repeat("x", size)+`"}`)
+	}
+	r := NewReader(strings.NewReader(strings.Join(lines, "\n")))
+	defer r.Close()
+	for i, want := range lines {
+		if m, err := r.Next(); err != nil || string(m.Line) != want {
+			t.Fatalf("line %d: %d bytes of %d, %v", i, len(m.Line), len(want), err)
+		}
+	}
+}
+
 // FuzzForwardedIsJudged reads each forwarded line again with encoding/json,
 // which folds case and lets the last duplicate win, and wants what grit saw.
 func FuzzForwardedIsJudged(f *testing.F) {

@@ -3,6 +3,7 @@ package rpc
 import (
 	"bytes"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 )
@@ -38,20 +39,42 @@ func NewQueue(pipe *os.File) *Queue {
 func (q *Queue) Send(line []byte) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	line = append(line, '\n')
+	q.keep(bytes.Clone(q.try(append(line, '\n'))))
+}
+
+// Give is Send for a line, perhaps in pieces, that nobody will change. A long one is not copied.
+func (q *Queue) Give(pieces ...[]byte) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if pieces = append(pieces, []byte("\n")); !slices.ContainsFunc(pieces, func(p []byte) bool { return len(p) > longLine }) {
+		pieces = [][]byte{slices.Concat(pieces...)}
+	}
+	for _, piece := range pieces {
+		q.keep(q.try(piece))
+	}
+}
+
+// try writes what it can without waiting, and returns the rest.
+func (q *Queue) try(data []byte) []byte {
 	if len(q.backlog) == 0 {
 		_ = q.raw.Write(func(fd uintptr) bool { // flush meets any error again
-			n, _ := syscall.Write(int(fd), line)
-			line = line[max(n, 0):]
+			n, _ := syscall.Write(int(fd), data)
+			data = data[max(n, 0):]
 			return true
 		})
-		if len(line) == 0 {
-			return
-		}
+	}
+	return data
+}
+
+func (q *Queue) keep(data []byte) {
+	if len(data) == 0 {
+		return
+	}
+	if len(q.backlog) == 0 {
 		q.flushed = make(chan struct{})
 		go q.flush()
 	}
-	q.backlog, q.size = append(q.backlog, bytes.Clone(line)), q.size+len(line)
+	q.backlog, q.size = append(q.backlog, data), q.size+len(data)
 }
 
 func (q *Queue) flush() {

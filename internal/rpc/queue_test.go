@@ -21,6 +21,11 @@ func TestQueueKeepsOrderForASlowReader(t *testing.T) {
 		line = fmt.Appendf(line[:0], "%999d", i)
 		fmt.Fprintf(&want, "%s\n", line)
 		q.Send(line)
+		if size := map[int]int{1: 10, 2: 2 * longLine, 200: 10}[i]; size > 0 {
+			piece := strings.Repeat("p", size)
+			fmt.Fprintf(&want, "<%s>\n", piece)
+			q.Give([]byte("<"), []byte(piece), nil, []byte(">"))
+		}
 	}
 	got := make([]byte, want.Len())
 	if _, err := io.ReadFull(r, got); err != nil || string(got) != want.String() {

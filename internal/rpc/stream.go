@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"runtime"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -12,15 +13,17 @@ import (
 // MaxLine is the longest line that a Reader accepts, in bytes.
 const MaxLine = 64 << 20
 
-// smallBuffer is all the memory that a Reader keeps while its lines are short.
-const smallBuffer = 256 << 10
+const (
+	maxRead  = 256 << 10
+	longLine = 1 << 20 // the most memory that a Reader keeps between lines
+)
 
 // A Reader reads messages, one to a line, in bounded memory.
 type Reader struct {
 	r          io.Reader
 	buf        []byte
-	start, end int // of the bytes not yet used
-	touched    int // how much of buf has been written to
+	start, end int  // of the bytes not yet used
+	long       bool // buf has been filled past longLine
 	err        error
 }
 
@@ -52,9 +55,10 @@ func (r *Reader) Next() (Message, error) {
 }
 
 func (r *Reader) line() ([]byte, error) {
-	if r.touched > smallBuffer && r.end < smallBuffer { // the long lines have ended
-		_ = unix.Madvise(r.buf[smallBuffer:], unix.MADV_DONTNEED) // if it fails, the pages stay
-		r.touched = 0
+	if r.long {
+		r.compact()                                            // what is left came in one read
+		_ = unix.Madvise(r.buf[longLine:], unix.MADV_DONTNEED) // if it fails, the pages stay
+		r.long = false
 	}
 	var tooLong *sniffer
 	for searched := 0; ; r.fill() {
@@ -86,13 +90,19 @@ func (r *Reader) line() ([]byte, error) {
 }
 
 func (r *Reader) fill() {
+	r.compact()
+	var n int
+	n, r.err = r.r.Read(r.buf[r.end:min(r.end+maxRead, len(r.buf))])
+	if r.end += n; r.end > longLine && !r.long {
+		r.long = true
+		go runtime.GC() // while the rest arrives, so that its copies can go where the last one's were
+	}
+}
+
+func (r *Reader) compact() {
 	if r.start > 0 {
 		r.start, r.end = 0, copy(r.buf, r.buf[r.start:r.end])
 	}
-	var n int
-	n, r.err = r.r.Read(r.buf[r.end:min(r.end+smallBuffer, len(r.buf))])
-	r.end += n
-	r.touched = max(r.touched, r.end)
 }
 
 // A Writer writes whole lines for many goroutines.

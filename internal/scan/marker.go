@@ -3,6 +3,7 @@ package scan
 import (
 	"bytes"
 	"fmt"
+	"strings"
 
 	"github.com/grit-mcp/grit/internal/rawjson"
 )
@@ -19,8 +20,7 @@ func (s *Scanner) marker(rule string) []byte {
 // CarriesMarker reports whether any string of a valid JSON value, key or not,
 // holds a marker that this project issued.
 func (s *Scanner) CarriesMarker(doc []byte) bool {
-	// Only \u can spell a character of markerStart in another way.
-	if !bytes.Contains(doc, []byte(markerStart)) && !bytes.Contains(doc, []byte(`\u00`)) {
+	if !mayHoldMarker(doc) {
 		return false
 	}
 	var text, tag []byte
@@ -37,6 +37,17 @@ func (s *Scanner) CarriesMarker(doc []byte) bool {
 		}
 	}
 	return false
+}
+
+// mayHoldMarker spares nearly every document its decoding. Only \u can spell a
+// character of markerStart in another way.
+func mayHoldMarker(doc []byte) bool {
+	for _, rest, found := bytes.Cut(doc, []byte(`\u00`)); found && len(rest) >= 2; _, rest, found = bytes.Cut(rest, []byte(`\u00`)) {
+		if strings.ContainsRune(markerStart, hex4(rest[:2])) {
+			return true
+		}
+	}
+	return bytes.Contains(doc, []byte(markerStart))
 }
 
 // edits are the changes that make one output from the input.

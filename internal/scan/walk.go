@@ -13,6 +13,8 @@ const (
 	// rules know a secret only by the name that it is given.
 	maxNamedValue = 256
 	maxName       = 64
+
+	maxPooled = 1 << 20 // the pool would keep a larger buffer for each core
 )
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -31,7 +33,9 @@ type walker struct {
 
 func (s *Scanner) walk(doc []byte, levels Levels, top place) Result {
 	w := walker{pass: s.begin(levels), doc: doc, buffer: buffers.Get().(*[]byte)}
-	defer buffers.Put(w.buffer)
+	if len(doc) <= maxPooled {
+		defer buffers.Put(w.buffer)
+	}
 	if v := rawjson.Of(doc); v.Kind() != rawjson.Absent {
 		w.value(v.Start, top, nil)
 	}
