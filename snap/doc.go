@@ -22,7 +22,7 @@
 //	index         where each key is in the packs
 //	<hex>.stat    for one root, the metadata that each stored file had
 //	moved/<hex>   files that a rollback moved aside and did not copy
-//	open/<id>     locked by the process whose window is not measured yet
+//	open/<id>     locked by the process whose window is not closed yet
 //	spare         the next such file
 //	lock, turn    locked while the store is in use, and while a call has the turn
 //

@@ -67,6 +67,11 @@ func (s *Store) onQuiet() {
 // tidy looks for what the watcher missed, saves the caches, prunes, and syncs.
 func (s *Store) tidy(ctx context.Context) error {
 	return s.alone(ctx, func() error {
+		if s.recovers.Load() {
+			if err := s.recoverNow(ctx); err != nil {
+				return err
+			}
+		}
 		if s.limits == nil {
 			return nil
 		}
@@ -158,6 +163,6 @@ func (s *Store) amend(id uint64, missed []*node) error {
 	if err := s.save(r); err != nil || len(added.changes) == 0 {
 		return err
 	}
-	s.amendments = append(s.amendments, amendment{id, s.result(r, added)})
+	s.amendments = append(s.amendments, amendment{id: id, result: s.result(r, added)})
 	return nil
 }

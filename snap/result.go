@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -16,7 +17,6 @@ type Result struct {
 	Changes     []Change // by path, folders included
 	Uncovered   []Note   // special and unreadable files, and excluded ones that were seen to change
 	Shared      bool     // people or other calls may have made some of the changes
-	Interrupted bool     // its process died before measuring it
 }
 
 // Kind says what happened to a path.
@@ -82,7 +82,7 @@ func (s *Store) export(c change, stray bool) Change {
 }
 
 func (s *Store) result(r *record, d *delta) Result {
-	result := Result{Uncovered: s.uncovered(r, d), Shared: r.shared, Interrupted: r.interrupted}
+	result := Result{Uncovered: s.uncovered(r, d), Shared: r.shared}
 	for _, c := range byPath(d.changes) {
 		result.Changes = append(result.Changes, s.export(c, r.stray(c)))
 	}
@@ -136,8 +136,11 @@ func (s *Store) measured(ctx context.Context, id string) (*record, *delta, error
 	r, err := s.load(n)
 	if err == nil && r.ended == 0 {
 		// A power cut can leave a window open and take its marker.
-		if _, err = s.settle(ctx); err == nil && !s.running(n) {
-			err = s.interrupt(ctx, n)
+		if !s.running(n) {
+			err = errors.Join(os.MkdirAll(s.objects.path("open"), 0o700), os.WriteFile(s.objects.path("open", formatID(n)), nil, 0o600))
+		}
+		if err == nil {
+			_, err = s.settle(ctx)
 		}
 		if err == nil {
 			r, err = s.load(n)

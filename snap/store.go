@@ -7,8 +7,10 @@ import (
 	"io/fs"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 
 	"github.com/grit-mcp/grit/internal/hint"
@@ -19,9 +21,9 @@ type Options struct {
 	// Private folders are never captured or restored, like .grit at any depth.
 	Private []string
 
-	// Amended is told of changes that no call to End returned: those that only a
-	// later walk found, and those of a window whose process was killed, which may
-	// be any process. The result holds only the new changes. It may be called from
+	// Amended is told of changes that may not be on record: those that only a later
+	// walk found, and all those of a window whose process, which may be any, died
+	// before closing it. After a crash it may be told twice. It may be called from
 	// any goroutine, with the store unlocked, and not after Close has returned.
 	Amended func(id string, r Result)
 
@@ -51,12 +53,14 @@ type Store struct {
 	limits     *Limits // of the latest Begin
 	amendments []amendment
 
-	quiet quiet
+	quiet    quiet
+	recovers atomic.Bool
 }
 
 type amendment struct {
 	id     uint64
 	result Result
+	marker *flock.Flock // of a dead process's window, else nil
 }
 
 // Open returns the store in the .grit folder of a project. It reads and creates nothing yet.
@@ -111,6 +115,9 @@ func (s *Store) alone(ctx context.Context, work func() error) error {
 	for _, a := range amendments {
 		if s.options.Amended != nil {
 			s.options.Amended(formatID(a.id), a.result)
+		}
+		if a.marker != nil {
+			s.dropMarker(a.marker)
 		}
 	}
 	return s.explain(err)

@@ -3,7 +3,6 @@ package snap
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -22,8 +21,9 @@ type Window struct {
 	timer   *time.Timer
 	lapsed  atomic.Bool
 
-	mu     sync.Mutex
-	marker *flock.Flock // nil once the window has been measured
+	mu       sync.Mutex
+	marker   *flock.Flock // nil once the window is closed
+	measured bool
 }
 
 // Begin waits for the turn, across goroutines and processes, and captures the
@@ -135,7 +135,7 @@ func (w *Window) End(answered bool) (result Result, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	s, ctx := w.store, context.Background()
-	shared := !answered || w.marker == nil
+	shared := !answered || w.measured || w.marker == nil
 	err = s.locked(ctx, func() error {
 		if !answered {
 			w.lapse() // the next call captures under this same lock, and so after the measurement
@@ -152,7 +152,7 @@ func (w *Window) End(answered bool) (result Result, err error) {
 		if err != nil {
 			return err
 		}
-		w.measured()
+		w.measured = true
 		result = s.result(r, d)
 		return nil
 	})
@@ -163,21 +163,14 @@ func (w *Window) End(answered bool) (result Result, err error) {
 	return result, err
 }
 
-func (w *Window) measured() {
-	if w.marker != nil {
-		w.store.dropMarker(w.marker)
-		w.marker = nil
-	}
-}
-
 // Abandon closes a window whose call never left. It has no changes.
 func (w *Window) Abandon() {
 	defer w.Close()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// A record that stays open does no harm: with no marker, nothing measures it unasked.
+	w.measured = true
 	_ = w.store.locked(context.Background(), func() error {
-		w.measured()
 		r, err := w.store.load(w.id)
 		if err != nil || r.ended != 0 {
 			return err
@@ -187,75 +180,18 @@ func (w *Window) Abandon() {
 	})
 }
 
-// Close gives up the turn. A window that End has not measured counts as interrupted.
+// Close gives up the turn. A window that End has not measured counts as
+// interrupted. Record End's result first: if the process dies before Close,
+// another reports the changes to Options.Amended.
 func (w *Window) Close() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.marker != nil {
+	if w.marker != nil && w.measured {
+		w.store.dropMarker(w.marker)
+	} else if w.marker != nil {
 		_ = w.marker.Unlock() // the file stays, for settle to find
-		w.marker = nil
 	}
+	w.marker = nil
 	w.timer.Stop()
 	w.lapse()
-}
-
-// Recover measures the windows of processes that were killed, and reports them
-// to Options.Amended. Begin, Changes and Rollback do so too.
-func (s *Store) Recover(ctx context.Context) error {
-	if markers, _ := os.ReadDir(s.objects.path("open")); len(markers) == 0 {
-		return nil
-	}
-	return s.locked(ctx, func() error {
-		_, err := s.settle(ctx)
-		return err
-	})
-}
-
-// settle closes the windows that nobody holds any more, and counts the others.
-func (s *Store) settle(ctx context.Context) (running int, err error) {
-	markers, err := os.ReadDir(s.objects.path("open"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return 0, err
-	}
-	for _, m := range markers {
-		marker := newFlock(s.objects.path("open", m.Name()))
-		if free, err := marker.TryLock(); err != nil {
-			return 0, err
-		} else if !free {
-			running++
-			continue
-		}
-		// A window that cannot be read must not stand in the way of new ones.
-		if id, err := parseID(m.Name()); err == nil {
-			if err := s.interrupt(ctx, id); err != nil && !errors.Is(err, ErrPruned) && !errors.Is(err, errDamaged) {
-				_ = marker.Unlock()
-				return 0, err
-			}
-		}
-		s.dropMarker(marker)
-	}
-	return running, nil
-}
-
-// interrupt closes an open window. Anyone may have written since its process died, so it is shared.
-func (s *Store) interrupt(ctx context.Context, id uint64) error {
-	r, err := s.load(id)
-	if err != nil || r.ended != 0 {
-		return err
-	}
-	r.interrupted = true
-	if r.undoes != 0 { // it keeps its plan, of which any part may have been carried out
-		s.removeStaged(r)
-		r.ended = time.Now().UnixNano()
-		return s.save(r)
-	}
-	r.shared = true
-	d, err := s.measure(ctx, r, true)
-	if err == nil {
-		err = s.save(r)
-	}
-	if err == nil {
-		s.amendments = append(s.amendments, amendment{id, s.result(r, d)})
-	}
-	return err
 }

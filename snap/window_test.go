@@ -136,7 +136,7 @@ func TestInterruptedWindow(t *testing.T) {
 	f.store = f.open()
 	f.call(func() { f.write("b", "3") })
 	r, err := f.store.Changes(background, w.ID())
-	if err != nil || !r.Interrupted || running.Interrupted || !slices.Equal(f.amended[w.ID()], []string{"modified a"}) {
+	if err != nil || !r.Shared || running.Shared || !slices.Equal(f.amended[w.ID()], []string{"modified a"}) {
 		t.Fatal(r, f.amended, err)
 	}
 	f.rollback(w.ID(), Rollback{})
