@@ -75,6 +75,50 @@ func TestEachWriteFailsInTurn(t *testing.T) {
 	}
 }
 
+// A person writes to both files when a rollback has replaced the first, and so stops it.
+func TestStoppedRollbackKeepsWhatItReplaced(t *testing.T) {
+	f := newFixture(t, true)
+	f.write("a", "1")
+	f.write("b", "1")
+	id, _ := f.call(func() { f.write("a", "2"); f.write("b", "2") })
+	f.write("a", "in no snapshot")
+	restores := 0
+	f.store.objects.fault = func(op string) error {
+		if op == "restore" {
+			if restores++; restores == 2 {
+				f.write("a", "newer")
+				f.write("b", "newer")
+			}
+		}
+		return nil
+	}
+	stopped, err := f.store.Rollback(background, id, Rollback{Force: true})
+	f.fails(err, "stopped part way", "changed during")
+	f.holds("a", "newer")
+	f.holds("b", "newer")
+	_, err = f.store.Prune(background, Limits{})
+	f.must(err)
+	f.rollback(stopped.ID, Rollback{Paths: []string{"a"}, Force: true})
+	f.holds("a", "in no snapshot")
+}
+
+// A file that a person deletes before the rollback reaches it stays deleted.
+func TestFailedRollbackTakesBackOnlyItsOwnSteps(t *testing.T) {
+	f := newFixture(t, true)
+	id, _ := f.call(func() { f.write("a", "1") })
+	f.store.objects.fault = func(op string) error {
+		if op != "restore" {
+			return nil
+		}
+		f.store.objects.fault = nil
+		f.remove("a")
+		return unix.EIO
+	}
+	_, err := f.store.Rollback(background, id, Rollback{})
+	f.fails(err, "nothing was rolled back")
+	f.lacks("a")
+}
+
 func TestBeginSyncsOnce(t *testing.T) {
 	f := newFixture(t, true)
 	f.call(func() {})

@@ -24,6 +24,7 @@ type step struct {
 	change
 	stamp  stamp  // of what is there now
 	staged string // where the new file waits
+	begun  bool   // some part of it has been carried out
 }
 
 // A plan is every step of a rollback. Making it stores what the steps will replace, and touches nothing.

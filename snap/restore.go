@@ -89,6 +89,7 @@ func (s *Store) each(steps []*step, applies func(*step) bool, do func(st *step, 
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.relative(st.path), err)
 		}
+		st.begun = true
 	}
 	return nil
 }

@@ -14,9 +14,9 @@ import (
 
 // A Result is what a window changed.
 type Result struct {
-	Changes     []Change // by path, folders included
-	Uncovered   []Note   // special and unreadable files, and excluded ones that were seen to change
-	Shared      bool     // people or other calls may have made some of the changes
+	Changes   []Change // by path, folders included
+	Uncovered []Note   // special and unreadable files, and excluded ones that were seen to change
+	Shared    bool     // people or other calls may have made some of the changes
 }
 
 // Kind says what happened to a path.

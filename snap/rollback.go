@@ -197,10 +197,13 @@ func (p *plan) reverse(r *record, steps []*step) error {
 		if err != nil {
 			return err
 		}
-		// Anything else is someone's new work, which is what stopped the rollback.
-		if ours := now.before.same(st.after) || st.passesThrough(now.before); ours && !now.before.same(st.before) {
+		switch {
+		case now.before.same(st.before) || !st.begun: // any difference is someone's new work
+		case now.before.same(st.after) || st.passesThrough(now.before):
 			now.after = st.before
 			back.steps[st.path] = now
+		default: // new work on top of ours, so the plan has the only copy of what was there
+			return errChanged
 		}
 	}
 	undo := &record{id: r.id}
