@@ -85,11 +85,22 @@ func (v *Vault) save(path string, data []byte) error {
 	if len(data) > maxFile {
 		return hint.With(fmt.Errorf("%s would be over %d MiB", path, maxFile>>20), "remove what you no longer need")
 	}
-	err := durable.Replace(v.disk, path, data)
-	if dir := filepath.Dir(path); err == nil {
-		err = durable.SyncFolders(v.disk, dir, filepath.Dir(dir))
+	if err := durable.Replace(v.disk, path, data); err != nil {
+		return unwritable(path, err)
 	}
-	return unwritable(path, err)
+	return v.syncName(path)
+}
+
+// errUnsynced is a failure that comes when a file already has its new content.
+var errUnsynced = errors.New("a power cut could undo that")
+
+func (v *Vault) syncName(path string) error {
+	dir := filepath.Dir(path)
+	err := durable.SyncFolders(v.disk, dir, filepath.Dir(dir))
+	if err != nil {
+		err = fmt.Errorf("%s is written, but %w: %w", filepath.Base(path), errUnsynced, err)
+	}
+	return hint.With(err, "check the disk that holds %s, and run the command again", dir)
 }
 
 func unwritable(path string, err error) error {

@@ -101,9 +101,12 @@ func (v *Vault) Set(name, value string) error {
 			return ErrDecrypt
 		}
 		if keys == nil {
-			if keys, err = v.addKey(); err != nil {
-				return err
-			}
+			keys, err = v.addKey()
+		} else if v.master == nil {
+			err = v.syncName(v.keyPath()) // whoever added the newest key may not have got that far
+		}
+		if err != nil {
+			return err
 		}
 		secrets[name] = keys.seal(name, value)
 		return nil
@@ -138,7 +141,7 @@ func (v *Vault) Remove(name string) error {
 	})
 }
 
-// Rekey seals every secret under a new key, or changes nothing.
+// Rekey seals every secret under a new key, or none.
 //
 // With the key file, newMasterKey is "": Rekey makes the key, and keeps the
 // earlier ones for other projects. With a master key, the caller supplies the
@@ -148,7 +151,7 @@ func (v *Vault) Rekey(newMasterKey string) error {
 	if !ok && (newMasterKey != "" || v.master != nil) {
 		return badKey("the new key")
 	}
-	return v.update(func(secrets map[string]string) error {
+	err := v.update(func(secrets map[string]string) error {
 		keys, err := v.keys()
 		if err != nil {
 			return err
@@ -169,4 +172,8 @@ func (v *Vault) Rekey(newMasterKey string) error {
 		}
 		return nil
 	})
+	if newMasterKey != "" && errors.Is(err, errUnsynced) {
+		return hint.With(err, "keep both keys: the new one opens the vault now, and after a power cut it may be the old one")
+	}
+	return err
 }

@@ -188,6 +188,17 @@ func TestAFailureAtAnyWriteLosesNothing(t *testing.T) {
 	}
 }
 
+func TestSetSyncsAKeyThatAnotherProcessAdded(t *testing.T) {
+	v := filled(t, t.TempDir(), "")
+	v.disk.(*faulty.Disk).FailAt(1)
+	if err := v.Set("new", "value"); err == nil || !strings.HasPrefix(err.Error(), "vault.key") {
+		t.Fatalf("got %v, want the first step to be a sync of the key's folder", err)
+	}
+	if _, err := v.Get("new"); !errors.Is(err, ErrNotFound) {
+		t.Fatal(err)
+	}
+}
+
 func TestWritersAtOnceLoseNothing(t *testing.T) {
 	keyDir, dirs := t.TempDir(), []string{t.TempDir(), t.TempDir()}
 	var wg sync.WaitGroup
