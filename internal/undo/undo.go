@@ -54,9 +54,12 @@ func Notes(notes []snap.Note) []string {
 func Recorded(l *ledger.Ledger, record ledger.Record, rollback func(starting func(window string) error) (snap.Report, error)) (snap.Report, ledger.ID, error) {
 	var id ledger.ID
 	began := time.Now()
-	report, err := rollback(func(window string) (err error) {
+	report, err := rollback(func(window string) error {
 		record.Kind, record.Window = ledger.KindRollback, window
-		id, err = l.AppendSync(&record)
+		appended, err := l.AppendSync(&record)
+		if err == nil { // otherwise the ledger has itself recorded that the rollback never ran
+			id = appended
+		}
 		return err
 	})
 	if id == 0 {
