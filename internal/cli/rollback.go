@@ -56,21 +56,24 @@ func rollback(c *cli.Context) error {
 		return err
 	}
 
-	store, finish := snapshotStore(p)
+	store, clearProgress := snapshotStore(p)
+	defer store.Close()
 	done := rolledBack{project: p, target: target, how: how}
 	if how.DryRun {
 		done.report, err = store.Rollback(c.Context, target.Window, how)
 	} else {
 		var l *ledger.Ledger
 		if l, err = ledger.Open(p.Path(), p.Keys()); err == nil {
-			done.report, done.id, err = undo.Recorded(l, ledger.Record{Undoes: target.ID}, func(starting func(string) error) (snap.Report, error) {
+			_, done.id, err = undo.Recorded(l, ledger.Record{Undoes: target.ID}, func(starting func(string) error) (snap.Report, error) {
 				how.Starting = starting
-				return store.Rollback(c.Context, target.Window, how)
+				report, err := store.Rollback(c.Context, target.Window, how)
+				done.report, report.Changes = report, hideInPaths(p, report.Changes)
+				return report, err
 			})
 			err = errors.Join(err, l.Close())
 		}
 	}
-	finish()
+	clearProgress()
 
 	switch {
 	case err != nil && !errors.Is(err, snap.ErrConflict) && done.report.Changes == nil:
@@ -94,7 +97,7 @@ func rollbackTarget(p project.Project, id string, andLater bool) (*ledger.Call, 
 		return nil, err
 	case call.Outcome == ledger.Running:
 		return nil, hint.With(fmt.Errorf("call %d is still running", call.ID), "wait for it, or cancel it in the client; `grit pause` stops further calls")
-	case call.Window != "":
+	case call.Window != "" && call.Outcome != ledger.Denied: // a failed disk may have left its window open
 		return call, nil
 	case andLater:
 		for later, err := range ledger.Calls(p.Path(), call.ID) {

@@ -56,12 +56,13 @@ func showCall(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	store := amendingStore(p)
+	store, clearProgress := snapshotStore(p)
 	defer store.Close()
 
 	// What the ledger holds can be shown whatever becomes of the diff.
 	mask, maskErr := secretMask(p)
 	changes, diffErr := measuredChanges(c.Context, store, call)
+	clearProgress()
 	if len(changes) > 0 && maskErr != nil {
 		changes, diffErr = nil, maskErr
 	}
@@ -95,33 +96,21 @@ func showCall(c *cli.Context) error {
 	return nil
 }
 
-// amendingStore records what the store finds out about killed calls, which it tells only once.
-func amendingStore(p project.Project) *snap.Store {
-	return snap.Open(p.Root, snap.Options{
-		Private: []string{p.Keys()},
-		Amended: func(window string, found snap.Result) {
-			l, err := ledger.Open(p.Path(), p.Keys())
-			if err == nil {
-				_, err = l.Append(&ledger.Record{Kind: ledger.KindChanges, Window: window, Changes: undo.Changes(found.Changes)})
-				err = errors.Join(err, l.Close())
-			}
-			if err != nil {
-				notef("%v", err)
-			}
-		},
-	})
-}
-
 // secretMask returns a function that masks the vault's values, and any secret
 // that the scanner knows. On an error it lacks some of the former.
 func secretMask(p project.Project) (func(string) string, error) {
 	scanner := scan.New(func() string { return "shown" })
-	mask := func(s string) string {
+	err := handOutVault(p, scanner)
+	return func(s string) string {
 		return string(scanner.Text([]byte(s), scan.Levels{Secrets: scan.Redact}).Forward)
-	}
+	}, err
+}
+
+// handOutVault has a scanner mask as many of the vault's values as can be read.
+func handOutVault(p project.Project, scanner *scan.Scanner) error {
 	v, err := vault.Open(p.Path(), p.Keys(), os.Getenv(vault.KeyVariable))
 	if err != nil {
-		return mask, err
+		return err
 	}
 	names, err := v.Names()
 	for _, name := range names {
@@ -131,7 +120,7 @@ func secretMask(p project.Project) (func(string) string, error) {
 			scanner.HandOut(value)
 		}
 	}
-	return mask, err
+	return err
 }
 
 // maskCall covers the values that entered the vault, or were never handed out, after the call was recorded.

@@ -11,6 +11,8 @@ import (
 
 	"github.com/grit-mcp/grit/internal/hint"
 	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/internal/scan"
+	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/internal/undo"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/policy"
@@ -29,15 +31,14 @@ func snapshotsCommand() *cli.Command {
 	}
 }
 
-// snapshotStore opens the store for a command, which calls finish before it prints.
-// It shows progress on a terminal, and records what the store finds out about
-// killed calls, which it tells only once.
-func snapshotStore(p project.Project) (store *snap.Store, finish func()) {
+// snapshotStore opens the store for a command, which calls clearProgress before it
+// prints. It records what the store finds out about killed calls.
+func snapshotStore(p project.Project) (store *snap.Store, clearProgress func()) {
 	next, shown := time.Now().Add(300*time.Millisecond), false
 	options := snap.Options{Private: []string{p.Keys()}, Amended: func(window string, found snap.Result) {
 		l, err := ledger.Open(p.Path(), p.Keys())
 		if err == nil {
-			_, err = l.Append(&ledger.Record{Kind: ledger.KindChanges, Window: window, Changes: undo.Changes(found.Changes)})
+			_, err = l.Append(&ledger.Record{Kind: ledger.KindChanges, Window: window, Changes: undo.Changes(hideInPaths(p, found.Changes))})
 			err = errors.Join(err, l.Close())
 		}
 		if err != nil {
@@ -52,13 +53,25 @@ func snapshotStore(p project.Project) (store *snap.Store, finish func()) {
 			}
 		}
 	}
-	store = snap.Open(p.Root, options)
-	return store, func() {
-		_ = store.Close() // only a store that has begun a window has work left that can fail
+	return snap.Open(p.Root, options), func() {
 		if shown {
 			fmt.Fprint(os.Stderr, "\r\x1b[K")
 		}
 	}
+}
+
+// hideInPaths masks the vault's values in the names of changed files, as the gate does for the ledger.
+func hideInPaths(p project.Project, changes []snap.Change) []snap.Change {
+	scanner := scan.New(func() string {
+		tag, _ := state.Open(p.Path("state")).Tag() // text is masked without it too
+		return tag
+	})
+	_ = handOutVault(p, scanner) // an undo must not wait for a key
+	changes = slices.Clone(changes)
+	for i, c := range changes {
+		changes[i].Path = string(scanner.Text([]byte(c.Path), scan.Levels{}).Forward)
+	}
+	return changes
 }
 
 func verifySnapshots(c *cli.Context) error {
@@ -69,9 +82,10 @@ func verifySnapshots(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	store, finish := snapshotStore(p)
+	store, clearProgress := snapshotStore(p)
+	defer store.Close()
 	health, err := store.Verify(c.Context)
-	if finish(); err != nil {
+	if clearProgress(); err != nil {
 		return err
 	}
 	affected := callsOf(p, health.Broken)
@@ -131,9 +145,10 @@ func pruneSnapshots(c *cli.Context) error {
 	if err != nil {
 		return misuse(err)
 	}
-	store, finish := snapshotStore(p)
+	store, clearProgress := snapshotStore(p)
+	defer store.Close()
 	pruned, err := store.Prune(c.Context, undo.Limits(pol))
-	if finish(); err != nil {
+	if clearProgress(); err != nil {
 		return err
 	}
 	if c.Bool("json") {

@@ -3,9 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +15,7 @@ import (
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/internal/token"
 	"github.com/grit-mcp/grit/ledger"
+	"github.com/grit-mcp/grit/snap"
 )
 
 func statusCommand() *cli.Command {
@@ -103,27 +102,11 @@ func gatherStatus(p project.Project) (r statusReport, problems []error) {
 		check("stored", err)
 	}
 	r.Stored.Records, r.Stored.AuditBytes = chain.Records, chain.Bytes
-	r.Stored.SnapshotBytes, err = bytesUnder(p.Path("snapshots"))
+	r.Stored.SnapshotBytes, err = snap.Open(p.Root, snap.Options{}).Size()
 	check("stored", err)
 	r.Stored.Values, r.Stored.ValueBytes, err = store.Values()
 	check("stored", err)
 	return r, problems
-}
-
-func bytesUnder(dir string) (total int64, err error) {
-	err = filepath.WalkDir(dir, func(_ string, d fs.DirEntry, err error) error {
-		if err == nil && d.Type().IsRegular() {
-			var info fs.FileInfo
-			if info, err = d.Info(); err == nil {
-				total += info.Size()
-			}
-		}
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		return err
-	})
-	return total, err
 }
 
 func (r statusReport) print() {
