@@ -1,0 +1,23 @@
+//go:build stress && linux
+
+package stress
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"testing"
+
+	"github.com/grit-mcp/grit/internal/testkit"
+)
+
+var seed = flag.Uint64("seed", rand.Uint64N(1e9), "the seed of every random choice")
+
+func TestMain(m *testing.M) {
+	status := testkit.Main(m, "-tags=stress", "github.com/grit-mcp/grit/internal/stress/tap")
+	if status != 0 {
+		fmt.Printf("to make the same choices again: make stress ARGS='-seed=%d -short=%t'\n", *seed, flag.Parsed() && testing.Short())
+	}
+	os.Exit(status)
+}
