@@ -36,11 +36,11 @@ func (o op) under(dir string) bool { return strings.HasPrefix(o.path+"/", dir+"/
 
 // A notice is the kernel's struct seccomp_notif.
 type notice struct {
-	id          uint64
-	thread, _   uint32
-	call, _     uint32
-	instruction uint64
-	args        [6]uint64
+	id        uint64
+	thread, _ uint32
+	call, _   uint32
+	_         uint64
+	args      [6]uint64
 }
 
 // A verdict is the kernel's struct seccomp_notif_resp.
