@@ -68,6 +68,7 @@ func guard(config Config, stdin io.Reader, stdout, stderr io.Writer) (int, error
 	g.notef = func(format string, args ...any) {
 		fmt.Fprintln(stderr, "grit:", text.Escape(text.Clip(g.mask(fmt.Sprintf(format, args...)), 4096)))
 	}
+	g.store.Recover()
 	defer func() {
 		if err := g.Close(); err != nil {
 			fmt.Fprintln(stderr, describe(err))
