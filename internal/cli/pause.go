@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/urfave/cli/v2"
 
+	"github.com/grit-mcp/grit/internal/pathglob"
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/ledger"
 )
@@ -19,8 +20,9 @@ func pause(c *cli.Context) error {
 	if err := wantArgs(c, 0, 0); err != nil {
 		return err
 	}
+	// Running wrappers go on despite a fault elsewhere in .grit/, so that must not keep them from being stopped.
 	p, err := existingProject()
-	if err != nil {
+	if err != nil && (p.Root == "" || pathglob.Real(p.Path("state")) != p.Path("state")) {
 		return err
 	}
 	changed, err := state.Open(p.Path("state")).Pause()

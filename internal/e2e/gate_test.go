@@ -153,6 +153,24 @@ func TestPauseStopsEveryWrapperAndStatusShowsThem(t *testing.T) {
 	a.lacks(p.Grit("status", "--json"), `"paused":true`, `"agent":"ci"`)
 }
 
+func TestPauseWorksDespiteALinkButNotThroughOne(t *testing.T) {
+	t.Parallel()
+	g := guardedIn(testkit.NewProject(t, toolEntry("echo", onlyReads)))
+	p := g.p
+	g.MustCall("echo", `{}`)
+	p.Must(os.Symlink(p.Out, p.Path(".grit/link")))
+	_, stderr, _ := p.Try("pause")
+	g.has(stderr, "that is done", "symbolic link")
+	wantRefusedAt(t, g.Call("echo", `{}`), "pause")
+
+	p.Must(os.RemoveAll(p.Path(".grit/state")))
+	p.Must(os.Rename(p.Path(".grit/link"), p.Path(".grit/state")))
+	if _, _, status := p.Try("pause"); status != 2 {
+		t.Errorf("with a linked state folder, the status is %d", status)
+	}
+	p.WantFile("../out/paused", testkit.Absent)
+}
+
 func TestRateIsSharedByWrappersAndRestarts(t *testing.T) {
 	t.Parallel()
 	p := testkit.NewProject(t, "[agents.default]\nrate = \"5/24h\"\n[agents.other]\n"+toolEntry("echo", onlyReads))
