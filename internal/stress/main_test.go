@@ -14,7 +14,13 @@ import (
 
 var seed = flag.Uint64("seed", rand.Uint64N(1e9), "the seed of every random choice")
 
+// namespaceVariable is set for a test that runs again in a namespace, with the programs built already.
+const namespaceVariable = "STRESS_IN_NAMESPACE"
+
 func TestMain(m *testing.M) {
+	if os.Getenv(namespaceVariable) != "" {
+		os.Exit(m.Run())
+	}
 	status := testkit.Main(m, "-tags=stress", "github.com/grit-mcp/grit/internal/stress/tap")
 	if status != 0 {
 		fmt.Printf("to make the same choices again: make stress ARGS='-seed=%d -short=%t'\n", *seed, flag.Parsed() && testing.Short())
