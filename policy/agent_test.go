@@ -89,6 +89,8 @@ func TestCedar(t *testing.T) {
 		{"// nothing", ``, ""},
 		{forbid("false"), ``, ""},
 		{"\ufeff" + strings.ReplaceAll(forbid("true"), "\n", "\r\n"), ``, "c:2"},
+		{strings.ReplaceAll(forbid("true"), "\n", "\r"), ``, "c:2"},
+		{strings.ReplaceAll(forbid("true"), "\n", "\u2028"), ``, "c:2"},
 		{permit, `{}`, ""},
 		{strings.Replace(permit, `"ci"`, `"other"`, 1), `{}`, "c"},
 		{permit + forbid("true") + forbid("true"), `{}`, "c:3"},

@@ -58,7 +58,9 @@ func (c *cedarFile) parse(data []byte) error {
 	if err != nil {
 		return err
 	}
-	if c.policies, err = cedar.NewPolicySetFromBytes(c.name, text); err != nil {
+	// Cedar ends a comment only at LF, and would lose what an editor shows on the lines after it.
+	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u0085", "\n", "\u2028", "\n", "\u2029", "\n").Replace(string(text))
+	if c.policies, err = cedar.NewPolicySetFromBytes(c.name, []byte(lines)); err != nil {
 		return err
 	}
 	for _, p := range c.policies.All() {
