@@ -158,6 +158,7 @@ func TestErrors(t *testing.T) {
 		{`deny = ["$HOME/.aws"]`, "is not expanded", "~/"},
 		{`allow = ["src/**"]`, "takes plain paths", "name the folder"},
 		{"deny = [\u201ca\u201d]", ":1: ", "straight quotes"},
+		{"deny =\u00a0[]", "U+00A0", "UTF-8"},
 		{"[hooks]\nwhen = \"before\"", "must be a list of tables", "[[hooks]]"},
 		{"\n[[hooks]]\ncommand = [\"x\"]", ":2: a hook needs when and command", ""},
 		{"[[hooks]]\ncommand = \"a | b\"", "not run by a shell", ""},

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/text"
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 	"golang.org/x/text/encoding/unicode"
@@ -57,26 +58,27 @@ func utf8Text(data []byte) ([]byte, error) {
 
 // parse reads a TOML document that a person wrote.
 func parse(file string, data []byte) (*node, error) {
-	text, err := utf8Text(data)
+	doc, err := utf8Text(data)
 	if err == nil {
 		// The syntax tree alone does not show a key or table defined twice.
-		err = toml.Unmarshal(text, new(map[string]any))
+		err = toml.Unmarshal(doc, new(map[string]any))
 	}
 	if err != nil {
+		message := strings.TrimPrefix(err.Error(), "toml: ")
 		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ := e.Position()
-			file = fmt.Sprintf("%s:%d", file, line)
+			line, column := e.Position()
+			file, message = fmt.Sprintf("%s:%d", file, line), text.NameCharacter(message, doc, line, column)
 		}
-		return nil, hint.With(fmt.Errorf("%s: %s", file, strings.TrimPrefix(err.Error(), "toml: ")),
+		return nil, hint.With(fmt.Errorf("%s: %s", file, message),
 			"the policy is TOML in UTF-8, with each key once and text in straight quotes; see grit-policy(5)")
 	}
 	b := builder{file: file, lineStarts: []int{0}}
-	for i, c := range text {
+	for i, c := range doc {
 		if c == '\n' {
 			b.lineStarts = append(b.lineStarts, i+1)
 		}
 	}
-	return b.build(text), nil
+	return b.build(doc), nil
 }
 
 // A builder turns valid TOML into nodes. With no lineStarts, every line is 0.

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 	"github.com/tailscale/hujson"
+
+	prose "github.com/grit-mcp/grit/internal/text"
 )
 
 type kind int
@@ -102,14 +103,7 @@ func parseTOML(doc []byte) (*node, error) {
 		message := strings.TrimPrefix(err.Error(), "toml: ")
 		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, column := at.Position()
-			// The parser names only the first byte of a character, such as a pasted no-break space.
-			if lines := bytes.Split(doc, []byte("\n")); line <= len(lines) && column <= len(lines[line-1]) {
-				rest := lines[line-1][column-1:]
-				if r, size := utf8.DecodeRune(rest); size > 1 {
-					message = strings.Replace(message, fmt.Sprintf("%#U", rest[0]), fmt.Sprintf("%U %q", r, r), 1)
-				}
-			}
-			return nil, fmt.Errorf("line %d, column %d: %s", line, column, message)
+			return nil, fmt.Errorf("line %d, column %d: %s", line, column, prose.NameCharacter(message, doc, line, column))
 		}
 		return nil, errors.New(message)
 	}
