@@ -34,6 +34,7 @@ func (e *exam) rules() {
 	}
 	tools := map[string][]string{} // of this project's servers
 	e.ignored(e.policy.Scan)
+	e.unanchored()
 	for _, g := range e.servers {
 		for _, folder := range g.OutOfReach() {
 			e.add(Warning, fmt.Sprintf("%s is started with %s, which is outside the allowed roots", g.Server.Name, folder),
@@ -103,6 +104,15 @@ func (e *exam) narrowed(t *policy.Tool) {
 				e.add(Warning, fmt.Sprintf("allowing %s has no effect, since a tool's allow only narrows the top level's (%s)", root, own.Rule),
 					"put it in an allow above the first [heading]")
 			}
+		}
+	}
+}
+
+// unanchored finds patterns that start at the personal project's own folder, where no tool may go.
+func (e *exam) unanchored() {
+	for _, p := range slices.Concat(e.policy.Deny, e.policy.ReadOnly, e.policy.Unprotect) {
+		if e.project.Personal && !slices.ContainsFunc([]string{"/", "~", "**/"}, func(start string) bool { return strings.HasPrefix(p.Glob, start) }) {
+			e.add(Problem, fmt.Sprintf("%q matches nothing, since the personal project has no files of its own (%s)", p.Glob, p.Rule), `start it with "/" or "~/"`)
 		}
 	}
 }

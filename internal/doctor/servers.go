@@ -66,8 +66,11 @@ func (e *exam) undo() {
 			e.add(Warning, s.Name+" has no undo, since grit does not know where it keeps its graph",
 				"set MEMORY_FILE_PATH to an absolute path in the server's env")
 		}
-		var none, unnamed []string
+		var none, unnamed, blind []string
 		for _, t := range callable(s) {
+			if t.Mutates && t.UndoStray && t.Snapshot != policy.CoverTree {
+				blind = append(blind, t.Name)
+			}
 			switch {
 			case !t.Mutates:
 			case t.Snapshot == policy.CoverNone:
@@ -79,6 +82,9 @@ func (e *exam) undo() {
 		if none != nil {
 			e.add(Warning, fmt.Sprintf("%s has no undo for %s", s.Name, some(none)),
 				`if they change local files, remove snapshot = "none"; if not, action = "approve" has a person decide first`)
+		}
+		if blind != nil {
+			e.add(Warning, fmt.Sprintf(`stray = "undo" cannot see what %s of %s changed elsewhere`, some(blind), s.Name), `set snapshot = "tree"`)
 		}
 		if unnamed != nil {
 			e.add(Problem, fmt.Sprintf("%s has no undo for %s: only named paths are covered, and there are none", s.Name, some(unnamed)),
