@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/grit-mcp/grit/internal/clients"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/internal/text"
 	"github.com/grit-mcp/grit/wrap"
@@ -29,13 +30,20 @@ func explain(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	p, err := project.Find(".")
+	if err != nil {
+		return misuse(err)
+	}
+	if len(command) == 0 { // it decides the profile, and a filesystem server's folders
+		command = clients.CommandOf(p, own[0])
+	}
 	config := gateConfig(c, command)
 	config.Server = own[0]
 	verdicts, err := wrap.Explain(c.Context, config, wrap.Request{Tool: own[1], Arguments: arguments})
 	if err != nil {
 		return misuse(err)
 	}
-	if p, err := project.Find("."); err == nil && p.Personal {
+	if p.Personal {
 		notef("no project here; using the personal project, %s", p.Root)
 	}
 	last := verdicts[len(verdicts)-1]

@@ -62,6 +62,26 @@ func (s *Server) Guard(home string) (*Guard, error) {
 	return g, nil
 }
 
+// CommandOf returns the command of the server that a client starts under that
+// name in p, or nil. A file or an entry that cannot be read has none.
+func CommandOf(p project.Project, name string) []string {
+	for _, l := range Find(p.Root, p.Home) {
+		f, err := Read(l)
+		if err != nil {
+			continue
+		}
+		for _, s := range f.Servers {
+			if s.Wrapper == nil || s.Fault != nil {
+				continue
+			}
+			if g, err := s.Guard(p.Home); err == nil && g.Project == p && g.Launch.Name == name {
+				return g.Launch.Command
+			}
+		}
+	}
+	return nil
+}
+
 // OutOfReach returns the folders on a filesystem server's command line that the
 // policy allows no part of. They worked before the server was wrapped.
 func (g *Guard) OutOfReach() (folders []string) {
