@@ -1,7 +1,7 @@
 GO      ?= go
 PREFIX  ?= /usr/local
 BIN     ?= bin/grit
-LINT    ?= .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
+LINTER  ?= .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 LINT_VERSION := v2.15.0
 TAGS         := interop,stress
@@ -52,8 +52,8 @@ $(NPM): internal/interop/package.json internal/interop/package-lock.json
 	cd internal/interop && npm ci
 	touch $@
 
-lint: $(LINT)
-	$(LINT) run ./...
+lint: $(LINTER)
+	$(LINTER) run ./...
 
 .tools/golangci-lint-%/golangci-lint:
 	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
