@@ -37,6 +37,7 @@ type plan struct {
 	wanted     map[string]change   // all that could be undone
 	histories  map[string]*history // only for AndLater
 	unfinished map[string]change   // steps of interrupted rollbacks; nil until needed
+	twins      twins
 	steps      map[string]*step
 	conflicts  map[string]string
 	kept       map[string]bool // created folders that stay, since there is more in them
@@ -56,6 +57,7 @@ func (p *plan) ordered() []*step {
 }
 
 func (p *plan) make(chosen map[string]change) error {
+	p.twins = twinsOf(p.wanted)
 	progress := p.store.meter("checking files", int64(len(chosen)))
 	for _, c := range byPath(chosen) {
 		if err := p.add(c); err != nil {
@@ -200,6 +202,9 @@ func (p *plan) mustClear(path string) bool {
 // The two entries are what may well be there.
 func (p *plan) inspect(path string, a, b entry) (*step, error) {
 	found := &step{change: change{path: path}}
+	if p.twins.misspelt(path) {
+		return found, nil
+	}
 	err := p.store.at(path, func(dir int, name string) (err error) {
 		var st unix.Stat_t
 		if err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {

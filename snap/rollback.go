@@ -192,6 +192,7 @@ func (o *objects) discard() {
 func (p *plan) reverse(r *record, steps []*step) error {
 	p.store.removeStaged(r)
 	back := p.store.newPlan(context.Background(), r, Rollback{DryRun: true})
+	back.twins = twinsOf(p.wanted)
 	for _, st := range steps {
 		now, err := back.inspect(st.path, st.before, st.after)
 		if err != nil {
