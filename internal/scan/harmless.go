@@ -6,7 +6,7 @@ package scan
 func harmless(id string, lead, secret []byte) bool {
 	switch id {
 	case genericRule:
-		return namesCode().Match(secret) && wordy(secret) || bookmarkName().Match(lead) ||
+		return namesCode().Match(secret) && wordy(secret) || bookmarkName().Match(lead) || checksumLabel().Match(lead) ||
 			bareKey().Match(lead) && identifier().Match(secret)
 	case "curl-auth-header":
 		return placeholder().Match(secret)
@@ -22,6 +22,9 @@ var (
 
 	// A token that marks a place or a request grants nothing, and the agent must send it back.
 	bookmarkName = lazy(`(?i)(?:page|paging|pagination|next|continuation|cursor|sync|resume|progress|idempotency|cache|partition|sort)[_.-]?(?:token|key)\W*$`)
+
+	// A lock file gives the checksum of a package, which may well be called auth or api.
+	checksumLabel = lazy(`[ =](?:h1|sha(?:1|256|384|512)):$`)
 
 	// A hash or a UUID under a plain "key" names a record.
 	bareKey    = lazy(`(?i)^keys?\W*$`)

@@ -51,6 +51,7 @@ func TestOrdinaryTextHasNoFinding(t *testing.T) {
 		"commit " + commit, "sourcegraph " + commit, uuid, `{"key": "` + uuid + `"}`, "key: " + commit,
 		"apiKey: YOUR_API_KEY_HERE", "return token", "token = ${GITHUB_TOKEN}", "next_page_token=" + random(1, 30),
 		"dk.signingKey1024 = ek.signingKey1024\n", "c.Keytype = KeyAlgoED25519\n", "AKIA" + "IOSFODNN7EXAMPLE",
+		"example.org/oauth2 v0.35.0 h1:" + random(2, 43) + "=\n", "example/api v2 sha256:" + random(3, 64) + "\n",
 		`curl -H "Authorization: Bearer YOUR_TOKEN_HERE" https://example.org`,
 		`begin = "-----BEGIN PRIVATE` + ` KEY-----"` + strings.Repeat("\nx := 1", 12) + `end = "-----END PRIVATE KEY-----"`,
 		"\ufeff# Title 👩\u200d👩\u200d👧 می\u200cخواهم ❤\ufe0f", "🏴" + tags("gbsct\x7f"), "\u2067שלום\u2069",
