@@ -44,17 +44,7 @@ var catalogue = sync.OnceValue(func() ruleSet {
 // goroutine while waiting for something else.
 func Warm() { catalogue() }
 
-// Rules returns the sorted names of the rules that can be ignored.
-func Rules() []string {
-	var names []string
-	for _, r := range catalogue().rules {
-		names = append(names, r.name)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// IsRule reports whether name is one of Rules.
+// IsRule reports whether name is a rule that can be ignored.
 func IsRule(name string) bool {
 	return slices.ContainsFunc(catalogue().rules, func(r *rule) bool { return r.name == name })
 }

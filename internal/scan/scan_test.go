@@ -124,7 +124,7 @@ func TestIgnore(t *testing.T) {
 		t.Errorf("got %v", r.Findings)
 	}
 	for name, want := range map[string]bool{"github-pat": true, "email": true, "bidi-control": true, VaultRule: false, "Email": false} {
-		if IsRule(name) != want || slices.Contains(Rules(), name) != want {
+		if IsRule(name) != want {
 			t.Errorf("IsRule(%q) = %v", name, !want)
 		}
 	}
@@ -165,10 +165,10 @@ func TestMarkerWrittenBack(t *testing.T) {
 			t.Errorf("%s: got %v", doc, !want)
 		}
 	}
-	for _, name := range Rules() {
-		marker := string(s.marker(name))
+	for _, rule := range catalogue().rules {
+		marker := string(s.marker(rule.name))
 		if r := s.Text([]byte("key = "+marker), all(Redact)); r.Findings != nil || !s.CarriesMarker(rawjson.Quote(marker)) {
-			t.Errorf("the marker of %s is found as %v, or not known", name, r.Findings)
+			t.Errorf("the marker of %s is found as %v, or not known", rule.name, r.Findings)
 		}
 	}
 }
