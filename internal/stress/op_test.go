@@ -4,6 +4,7 @@ package stress
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,10 +25,9 @@ const (
 
 // An op is a system call that is about to change a file.
 type op struct {
-	verb         verb
-	path         string
-	byServer     bool
-	offset, size int64 // of a write
+	verb     verb
+	path     string
+	byServer bool
 }
 
 func (o op) String() string { return string(o.verb) + " " + o.path }
@@ -76,11 +76,7 @@ func (n *notice) answer(listener int, errno unix.Errno) {
 func (n *notice) op() op {
 	switch n.call {
 	case unix.SYS_WRITE, unix.SYS_PWRITE64:
-		o := op{verb: writes, path: n.file(0), offset: int64(n.args[3]), size: int64(n.args[2])}
-		if info, err := os.Stat(o.path); err == nil && n.call == unix.SYS_WRITE {
-			o.offset = info.Size()
-		}
-		return o
+		return op{verb: writes, path: n.file(0)}
 	case unix.SYS_FSYNC, unix.SYS_FDATASYNC:
 		return op{verb: syncs, path: n.file(0)}
 	case unix.SYS_FTRUNCATE, unix.SYS_FCHMOD:
@@ -99,6 +95,39 @@ func (n *notice) op() op {
 	return op{verb: alters, path: n.name(0)}
 }
 
+// writeHalf stores the first half of a write in its caller's place. grit's plain writes all go at a file's end.
+func (n *notice) writeHalf() error {
+	half, err := n.memory(1, n.args[2]/2)
+	if err != nil {
+		return err
+	}
+	f, err := os.OpenFile(fmt.Sprintf("/proc/%d/fd/%d", n.thread, int32(n.args[0])), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	offset, err := f.Seek(0, io.SeekEnd)
+	if n.call == unix.SYS_PWRITE64 {
+		offset = int64(n.args[3])
+	}
+	if err == nil {
+		_, err = f.WriteAt(half, offset)
+	}
+	return err
+}
+
+// memory reads up to size bytes from the address in an argument.
+func (n *notice) memory(arg int, size uint64) ([]byte, error) {
+	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", n.thread))
+	if err != nil {
+		return nil, err
+	}
+	defer memory.Close()
+	buf := make([]byte, size)
+	got, err := memory.ReadAt(buf, int64(n.args[arg]))
+	return buf[:got], err
+}
+
 // file returns the path of the descriptor in an argument.
 func (n *notice) file(arg int) string {
 	link := fmt.Sprintf("/proc/%d/fd/%d", n.thread, int32(n.args[arg]))
@@ -111,14 +140,8 @@ func (n *notice) file(arg int) string {
 
 // name returns the path given by a folder's descriptor in an argument, and a string in the next.
 func (n *notice) name(arg int) string {
-	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", n.thread))
-	if err != nil {
-		return ""
-	}
-	defer memory.Close()
-	buf := make([]byte, 1024)
-	got, _ := memory.ReadAt(buf, int64(n.args[arg+1])) // short at the end of a mapping
-	name := unix.ByteSliceToString(buf[:got])
+	buf, _ := n.memory(arg+1, 1024) // short at the end of a mapping
+	name := unix.ByteSliceToString(buf)
 	if filepath.IsAbs(name) {
 		return name
 	}

@@ -46,13 +46,12 @@ type process struct {
 	mu     sync.Mutex
 	judge  judge
 	killed bool
-	torn   map[uint32]fate // by thread, what follows half a write
-	writer uint32          // the server's thread that last changed a file
+	writer uint32 // the server's thread that last changed a file
 }
 
 func start(project *testkit.Project, j judge, args ...string) *process {
 	project.T.Helper()
-	p := &process{project: project, judge: j, gone: make(chan struct{}), torn: map[uint32]fate{}}
+	p := &process{project: project, judge: j, gone: make(chan struct{})}
 	p.cmd = project.Command("tap", append([]string{"grit"}, args...)...)
 	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	project.Must(err)
@@ -107,21 +106,18 @@ func (p *process) decide(n *notice) unix.Errno {
 	if !o.under(filepath.Dir(p.project.Dir)) {
 		return 0
 	}
-	f, torn := p.torn[n.thread]
-	if torn {
-		delete(p.torn, n.thread)
-		p.limitFiles(unix.RLIM_INFINITY)
-	} else if p.judge != nil {
+	var f fate
+	if p.judge != nil {
 		_, err := os.Stat(fmt.Sprintf("/proc/%d/task/%d", p.cmd.Process.Pid, n.thread))
 		o.byServer = err != nil
 		f = p.judge(o)
 	}
+	if f.tear && o.verb == writes && !o.byServer {
+		if err := n.writeHalf(); err != nil {
+			p.project.T.Errorf("cannot tear a %s: %v", o, err)
+		}
+	}
 	switch {
-	case f.tear && !torn && o.verb == writes && o.size > 1 && !o.byServer:
-		// The kernel cuts the write short at the limit, and the thread comes back with the rest.
-		p.limitFiles(uint64(o.offset + o.size/2))
-		p.torn[n.thread] = f
-		return 0
 	case f.kill:
 		p.killLocked()
 		return unix.EIO
@@ -129,10 +125,6 @@ func (p *process) decide(n *notice) unix.Errno {
 		p.writer = n.thread
 	}
 	return f.errno
-}
-
-func (p *process) limitFiles(size uint64) {
-	unix.Prlimit(p.cmd.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}, nil)
 }
 
 func (p *process) setJudge(j judge) {
