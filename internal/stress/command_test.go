@@ -47,8 +47,10 @@ func TestFaultsInARollback(t *testing.T) {
 		case !end.killed && !strings.Contains(end.output, "stopped part way"):
 			t.WantPicture(".", after)
 		}
-		if log := t.Log(); strings.Contains(end.output, "cannot write the audit chain") && log[len(log)-1].Outcome == "error" {
-			t.T.Fatalf("a rollback that never ran is logged as %+v", log[len(log)-1])
+		for _, e := range t.Log() {
+			if strings.Contains(e.Reason, "cannot write the audit chain") && e.Outcome != "denied" {
+				t.T.Fatalf("a rollback that never ran is logged as %+v", e)
+			}
 		}
 		t.Grit("rollback", "--force", id)
 		t.WantPicture(".", before)

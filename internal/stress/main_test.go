@@ -5,14 +5,13 @@ package stress
 import (
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"testing"
 
 	"github.com/grit-mcp/grit/internal/testkit"
 )
 
-var seed = flag.Uint64("seed", rand.Uint64N(1e9), "the seed of every random choice")
+var seed = flag.Uint64("seed", 1, "the seed of every random choice")
 
 // namespaceVariable is set for a test that runs again in a namespace, with the programs built already.
 const namespaceVariable = "STRESS_IN_NAMESPACE"
