@@ -48,7 +48,7 @@ func TestGoldenChain(t *testing.T) {
 		}
 	}
 	f.session(1)
-	if f.verify(); f.find("last").ID != 6 || len(f.find("3").Changes) != 3 {
+	if f.verify(); f.find("last").ID != 3 || f.find("6").Undoes != 3 || len(f.find("3").Changes) != 3 {
 		t.Error("the calls are misread")
 	}
 }

@@ -126,6 +126,9 @@ func (r *reader) findLast() (*Call, error) {
 		if err != nil {
 			return nil, err
 		}
+		if e.kind == KindRollback {
+			continue
+		}
 		if c, err := r.find(e.seq); err != nil || c != nil && c.leftChanges() {
 			return c, err
 		}
@@ -134,8 +137,9 @@ func (r *reader) findLast() (*Call, error) {
 }
 
 // Find returns the call or rollback with a decimal id, which may be in a chain
-// that was set aside. The id "last" is the newest one with a window that left
-// a file changed, or was interrupted. The cost barely grows with the chain.
+// that was set aside. The id "last" is the newest call with a window that left
+// a file changed, or was interrupted; it is never a rollback. The cost barely
+// grows with the chain.
 func Find(gritDir, id string) (*Call, error) {
 	audit := folders{grit: gritDir}.audit()
 	if id == "last" {

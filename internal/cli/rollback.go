@@ -88,10 +88,6 @@ func rollback(c *cli.Context) error {
 // rollbackTarget returns the call or rollback whose window is to be undone.
 func rollbackTarget(p project.Project, id string, andLater bool) (*ledger.Call, error) {
 	call, err := ledger.Find(p.Path(), id)
-	// Typing the same command again finishes a rollback that was killed.
-	if err == nil && id == "last" && call.Kind == ledger.KindRollback && call.Outcome == ledger.Interrupted {
-		call, err = ledger.Find(p.Path(), call.Undoes.String())
-	}
 	switch {
 	case err != nil:
 		return nil, err

@@ -138,7 +138,8 @@ func TestFirstReleaseRollsBack(t *testing.T) {
 	p.Grit("rollback", "--and-later", "--force", removal)
 	p.WantPicture(".", want.Picture("."))
 
-	p.Grit("rollback", "last")
+	log := p.Log()
+	p.Grit("rollback", log[len(log)-1].ID)
 	p.WantPicture(".", last)
 	p.Grit("audit", "verify")
 	p.Grit("snapshots", "verify")

@@ -38,7 +38,7 @@ func (b *Bench) History() error {
 
 	for _, args := range [][]string{{"show", "2"}, {"rollback", "last"}} {
 		command := append([]string{b.grit}, args...)
-		took, err := alternate(21, b.timed(short, command...), b.timed(long, command...))
+		took, err := alternate(21, b.afterWrite(short, command), b.afterWrite(long, command))
 		if err != nil {
 			return err
 		}
@@ -95,6 +95,16 @@ func (b *Bench) projectAfter(reads int) (string, error) {
 	}
 	_, err = b.calls(c, reads, 200)
 	return project, errors.Join(err, c.close())
+}
+
+// afterWrite is timed, with the file first put as the project's one write left it, so that a rollback has work to do.
+func (b *Bench) afterWrite(project string, command []string) func() (time.Duration, error) {
+	return func() (time.Duration, error) {
+		if err := os.WriteFile(filepath.Join(project, "src", "main.go"), []byte("new\n"), 0o644); err != nil {
+			return 0, err
+		}
+		return b.timed(project, command...)()
+	}
 }
 
 // timed returns a measurement of a whole command.
