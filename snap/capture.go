@@ -15,6 +15,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	stamps "github.com/grit-mcp/grit/internal/stamp"
 )
 
 // A capture stores the present state of some roots. It first surveys them all,
@@ -181,7 +183,7 @@ func (t *tracker) read(ctx context.Context, n *node, w *blobWriter) error {
 	case err != nil:
 		return err
 	default:
-		n.stamp, n.racy = at, at.ctime > began-at.tick()
+		n.stamp, n.racy = at, stamps.Racy(at.ctime, began)
 	}
 	t.set(n, e)
 	return nil

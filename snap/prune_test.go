@@ -87,7 +87,7 @@ func TestPruneKeepsWhatARollbackReplaced(t *testing.T) {
 func TestRunningProcessStoresAgainWhatWasPruned(t *testing.T) {
 	bothWays(t, func(f *fixture) {
 		f.write("d/a", "1")
-		time.Sleep(30 * time.Millisecond)
+		outlastTick()
 		f.call(func() {})
 		if p, err := f.open().Prune(background, Limits{Keep: time.Nanosecond}); err != nil || p.Kept != 0 || p.After > 200 {
 			f.Fatalf("%+v, %v", p, err)
@@ -126,7 +126,7 @@ func TestSnapshotLargerThanTheStoreIsDenied(t *testing.T) {
 func TestPruneClearsDamage(t *testing.T) {
 	f := newFixture(t, true)
 	f.write("a", "still on disk")
-	time.Sleep(30 * time.Millisecond)
+	outlastTick()
 	f.call(func() {})
 	f.must(f.store.locked(background, f.store.objects.writeIndex))
 	f.corrupt("still on disk")

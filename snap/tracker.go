@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sort"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,14 +16,6 @@ type stamp struct {
 }
 
 func stampOf(st *unix.Stat_t) stamp { return stamp{st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano()} }
-
-// tick is how long the file system's clock may go on giving the same ctime.
-func (s stamp) tick() int64 {
-	if s.ctime%int64(time.Second) == 0 {
-		return int64(2 * time.Second)
-	}
-	return int64(20 * time.Millisecond)
-}
 
 func entryOf(k kind, st *unix.Stat_t) entry {
 	e := entry{kind: k, mode: uint32(st.Mode) & 0o7777, uid: st.Uid, gid: st.Gid} //nolint:unconvert // it is 16 bits on macOS

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	stamps "github.com/grit-mcp/grit/internal/stamp"
 )
 
 func TestCallsTakeTurns(t *testing.T) {
@@ -173,12 +175,19 @@ func TestWriteInTheSameTick(t *testing.T) {
 	}
 }
 
+// outlastTick waits until the stamps of the files written so far can be trusted.
+func outlastTick() {
+	for written := time.Now().UnixNano() | 1; stamps.Racy(written, time.Now().UnixNano()); {
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
 func TestForgedMtime(t *testing.T) {
 	f := newFixture(t, false)
 	f.write("a", "1")
 	info, err := os.Stat(f.path("a"))
 	f.must(err)
-	time.Sleep(30 * time.Millisecond)
+	outlastTick()
 	_, r := f.call(func() { f.write("a", "2"); f.must(os.Chtimes(f.path("a"), info.ModTime(), info.ModTime())) })
 	f.changes(r.Changes, "modified a")
 }
@@ -187,7 +196,7 @@ func TestStatCacheOutlivesTheProcess(t *testing.T) {
 	f := newFixture(t, true)
 	f.write("big", noise(1, 100_000))
 	f.write("a", "1")
-	time.Sleep(30 * time.Millisecond)
+	outlastTick()
 	f.call(func() {})
 	f.must(f.store.Close())
 	f.write("a", "22")
@@ -206,7 +215,7 @@ func TestStatCacheOutlivesTheProcess(t *testing.T) {
 func TestStoreDeletedUnderARunningProcess(t *testing.T) {
 	bothWays(t, func(f *fixture) {
 		f.write("a", "1")
-		time.Sleep(30 * time.Millisecond)
+		outlastTick()
 		old, _ := f.call(func() {})
 		f.remove(".grit")
 		id, _ := f.call(func() { f.remove("a") })
@@ -228,9 +237,9 @@ func watchingFixture(t *testing.T) *fixture {
 func TestWriteThroughAHardLinkElsewhere(t *testing.T) {
 	f := watchingFixture(t)
 	f.write("a", "1")
-	time.Sleep(30 * time.Millisecond)
+	outlastTick()
 	innocent, _ := f.call(func() { f.write("b", "x") })
-	time.Sleep(30 * time.Millisecond)
+	outlastTick()
 	id, r := f.call(func() { f.must(os.Link(f.path("a"), f.out+"/a")); f.write("../OUT/a", "2") })
 	f.changes(r.Changes) // the watcher has missed it
 	f.must(f.store.tidy(background))

@@ -9,8 +9,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// tick is longer than the coarsest file times, which are FAT's two seconds.
-const tick = 3 * time.Second
+// Racy reports whether a file that was read at some time could be edited again
+// and keep its change time. Both are in nanoseconds since 1970.
+func Racy(ctime, read int64) bool {
+	tick := 100 * time.Millisecond // the kernel's clock ticks every 10 ms at most, but may lag on a busy host
+	if ctime%int64(time.Second) == 0 {
+		tick = 3 * time.Second // the coarsest file times are FAT's two seconds
+	}
+	return ctime > read-int64(tick)
+}
 
 type metadata struct {
 	inode        uint64
@@ -36,7 +43,7 @@ func (p *Proof) Check(path string, read func() error) error {
 	}
 	p.settled.Store(nil)
 	err := read()
-	if err == nil && now.Sub(time.Unix(0, current.ctime)) > tick {
+	if err == nil && !Racy(current.ctime, now.UnixNano()) {
 		p.settled.Store(new(current))
 	}
 	return err

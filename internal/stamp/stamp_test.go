@@ -41,3 +41,18 @@ func TestCheck(t *testing.T) {
 		want("edited", true, nil)
 	})
 }
+
+func TestRacy(t *testing.T) {
+	const whole, fine = 1000 * time.Second, 1000*time.Second + 1
+	for _, c := range []struct {
+		ctime, later time.Duration
+		want         bool
+	}{
+		{fine, -time.Hour, true}, {fine, 10 * time.Millisecond, true}, {fine, time.Second, false},
+		{whole, 2 * time.Second, true}, {whole, 4 * time.Second, false},
+	} {
+		if Racy(int64(c.ctime), int64(c.ctime+c.later)) != c.want {
+			t.Errorf("changed at %v and read %v later: want %v", c.ctime, c.later, c.want)
+		}
+	}
+}
