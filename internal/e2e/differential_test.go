@@ -93,6 +93,12 @@ func converse(p *testkit.Project, version string, cmd *exec.Cmd) []string {
 		call.SetProgressToken(tool.Name)
 		note(s.CallTool(ctx, call))
 	}
+	// The server delays its notice of changed tools, and drops it if any subscription ends meanwhile.
+	p.Eventually("the notifications", func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		return slices.Contains(notices, "tools changed") && slices.Contains(notices, "progress test_tool_with_progress 100")
+	})
 	note(s.CallTool(ctx, &mcp.CallToolParams{Name: "no_such_tool"}))
 	note(s.ListResources(ctx, nil))
 	note(s.ListResourceTemplates(ctx, nil))
@@ -110,11 +116,6 @@ func converse(p *testkit.Project, version string, cmd *exec.Cmd) []string {
 		Ref: &mcp.CompleteReference{Type: "ref/prompt", Name: "test_prompt_with_arguments"}, Argument: mcp.CompleteParamsArgument{Name: "arg1", Value: "a"},
 	}))
 
-	p.Eventually("the notifications", func() bool {
-		mu.Lock()
-		defer mu.Unlock()
-		return slices.Contains(notices, "tools changed") && slices.Contains(notices, "progress test_tool_with_progress 100")
-	})
 	mu.Lock()
 	defer mu.Unlock()
 	return append(answers, slices.Sorted(slices.Values(notices))...)
