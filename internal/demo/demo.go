@@ -133,7 +133,7 @@ func (s *story) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (s *story) call(session *mcp.ClientSession, tool string, arguments fileArguments) {
+func (s *story) call(session *dial.Session, tool string, arguments fileArguments) {
 	fmt.Fprintln(s.w, color.CyanString("agent> %s %s", tool, arguments.Path))
 	result, err := session.CallTool(s.ctx, &mcp.CallToolParams{Name: tool, Arguments: arguments})
 	if s.check(err == nil, fmt.Sprint(err)); err != nil {

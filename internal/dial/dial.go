@@ -14,26 +14,38 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 // maxPages ends the listing of a server whose cursors never do.
 const maxPages = 1000
 
+// A Session is go-sdk's, with the stream that it runs on.
+type Session struct {
+	*mcp.ClientSession
+	transport *transport
+}
+
+// Close ends the session, and closes the server's input.
+func (s *Session) Close() error {
+	return errors.Join(s.ClientSession.Close(), s.transport.stop())
+}
+
 // Connect starts a session with the server that writes to r and reads from w.
 // Closing the session closes w, as does a failure to connect.
 //
 // It does not declare roots, so the server keeps to the folders on its command line.
-func Connect(ctx context.Context, r io.Reader, w io.WriteCloser) (*mcp.ClientSession, error) {
+func Connect(ctx context.Context, r io.Reader, w io.WriteCloser) (*Session, error) {
 	return connect(ctx, r, w, nil)
 }
 
 // Survey is Connect for a session that only lists tools. It also declares roots, and has none.
-func Survey(ctx context.Context, r io.Reader, w io.WriteCloser) (*mcp.ClientSession, error) {
+func Survey(ctx context.Context, r io.Reader, w io.WriteCloser) (*Session, error) {
 	return connect(ctx, r, w, &mcp.RootCapabilities{ListChanged: true})
 }
 
-func connect(ctx context.Context, r io.Reader, w io.WriteCloser, roots *mcp.RootCapabilities) (*mcp.ClientSession, error) {
+func connect(ctx context.Context, r io.Reader, w io.WriteCloser, roots *mcp.RootCapabilities) (*Session, error) {
 	capabilities := &mcp.ClientCapabilities{
 		RootsV2:     roots,
 		Sampling:    &mcp.SamplingCapabilities{Context: &mcp.SamplingContextCapabilities{}, Tools: &mcp.SamplingToolsCapabilities{}},
@@ -46,12 +58,29 @@ func connect(ctx context.Context, r io.Reader, w io.WriteCloser, roots *mcp.Root
 			return &mcp.ElicitResult{Action: "cancel"}, nil
 		},
 	})
-	return client.Connect(ctx, &transport{r, w}, nil)
+	return handshake(ctx, client, newTransport(r, w))
+}
+
+// handshake opens with initialize, and tries server/discover only if that is
+// refused. go-sdk's order is the reverse, but at a method that they do not
+// know, servers on Python's SDK 1.x print pages of warnings or stop answering.
+func handshake(ctx context.Context, client *mcp.Client, t *transport) (*Session, error) {
+	session, err := client.Connect(ctx, t, &mcp.ClientSessionOptions{ProtocolVersion: "2025-11-25"})
+	if err == nil {
+		return &Session{session, t}, nil
+	}
+	if _, refused := errors.AsType[*jsonrpc.Error](err); refused {
+		if session, err := client.Connect(ctx, t, nil); err == nil {
+			return &Session{session, t}, nil
+		}
+	}
+	_ = t.stop() // err is the cause
+	return nil, err
 }
 
 // Command starts cmd, whose Stdin and Stdout must be unset, and a session with
 // it. Closing the session stops the process and waits for it.
-func Command(ctx context.Context, cmd *exec.Cmd) (*mcp.ClientSession, error) {
+func Command(ctx context.Context, cmd *exec.Cmd) (*Session, error) {
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -84,7 +113,7 @@ func (p *process) Close() error {
 }
 
 // Tools returns the tools on every page of the server's list, each name once.
-func Tools(ctx context.Context, session *mcp.ClientSession) ([]*mcp.Tool, error) {
+func Tools(ctx context.Context, session *Session) ([]*mcp.Tool, error) {
 	var tools []*mcp.Tool
 	names, cursors := map[string]bool{}, map[string]bool{}
 	cursor := ""

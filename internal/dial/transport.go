@@ -25,45 +25,52 @@ const (
 )
 
 // A transport differs from go-sdk's own in that it survives the banners that
-// servers print on stdout, and fills the two gaps above.
+// servers print on stdout, fills the two gaps above, and outlasts its
+// connections, so that a refused handshake can be followed by another.
 type transport struct {
-	r io.Reader
-	w io.WriteCloser
-}
-
-func (t *transport) Connect(context.Context) (mcp.Connection, error) {
-	c := &connection{w: t.w, incoming: make(chan jsonrpc.Message), closed: make(chan struct{})}
-	c.close = sync.OnceValue(func() error {
-		close(c.closed)
-		return t.w.Close()
-	})
-	go c.scan(t.r)
-	return c, nil
-}
-
-type connection struct {
 	writing  sync.Mutex
 	w        io.Writer
 	incoming chan jsonrpc.Message
 	err      error // why incoming is closed
-	closed   chan struct{}
-	close    func() error
+	stopped  chan struct{}
+	stop     func() error
 }
 
-// scan reads on after Close, so that the server never blocks on its last words.
-func (c *connection) scan(r io.Reader) {
+func newTransport(r io.Reader, w io.WriteCloser) *transport {
+	t := &transport{w: w, incoming: make(chan jsonrpc.Message), stopped: make(chan struct{})}
+	t.stop = sync.OnceValue(func() error {
+		close(t.stopped)
+		return w.Close()
+	})
+	go t.scan(r)
+	return t
+}
+
+// scan reads on after stop, so that the server never blocks on its last words.
+func (t *transport) scan(r io.Reader) {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, maxLine)
 	for lines.Scan() {
 		if message, err := jsonrpc.DecodeMessage(bytes.Clone(lines.Bytes())); err == nil {
 			select {
-			case c.incoming <- message:
-			case <-c.closed:
+			case t.incoming <- message:
+			case <-t.stopped:
 			}
 		}
 	}
-	c.err = cmp.Or(lines.Err(), io.EOF)
-	close(c.incoming)
+	t.err = cmp.Or(lines.Err(), io.EOF)
+	close(t.incoming)
+}
+
+func (t *transport) Connect(context.Context) (mcp.Connection, error) {
+	closed := make(chan struct{})
+	return &connection{t, closed, sync.OnceFunc(func() { close(closed) })}, nil
+}
+
+type connection struct {
+	*transport
+	closed chan struct{}
+	close  func()
 }
 
 func (c *connection) Read(ctx context.Context) (jsonrpc.Message, error) {
@@ -100,7 +107,7 @@ func (c *connection) Write(_ context.Context, message jsonrpc.Message) error {
 	return err
 }
 
-func (c *connection) Close() error    { return c.close() }
+func (c *connection) Close() error    { c.close(); return nil }
 func (*connection) SessionID() string { return "" }
 
 // replace changes the start of the value of object's member key, if it starts with old.
