@@ -2,12 +2,14 @@ package main
 
 import (
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"testing"
 
+	"github.com/creack/pty"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/grit-mcp/grit/internal/testkit"
@@ -30,7 +32,7 @@ func TestScripts(t *testing.T) {
 			}
 			return os.Geteuid() == 0, nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": wantStatus},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": wantStatus, "terminal": onTerminal},
 	})
 }
 
@@ -47,4 +49,21 @@ func wantStatus(ts *testscript.TestScript, _ bool, args []string) {
 	if strconv.Itoa(got) != args[0] {
 		ts.Fatalf("exit status %d, want %s", got, args[0])
 	}
+}
+
+// onTerminal is `terminal PROGRAM ARGS...`: exec, with a terminal as stdout.
+// testscript's ttyout closes its terminal unread, and so can lose the last lines.
+func onTerminal(ts *testscript.TestScript, _ bool, args []string) {
+	screen, tty, err := pty.Open()
+	ts.Check(err)
+	defer screen.Close()
+	shown := make(chan []byte, 1)
+	go func() {
+		all, _ := io.ReadAll(screen) // Linux ends a terminal with an error
+		shown <- all
+	}()
+	err = ts.Exec("sh", append([]string{"-c", `exec "$@" > "$0"`, tty.Name()}, args...)...)
+	ts.Check(errors.Join(err, tty.Close()))
+	_, err = ts.Stdout().Write(<-shown)
+	ts.Check(err)
 }
