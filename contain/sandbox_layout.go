@@ -2,7 +2,6 @@ package contain
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"os/exec"
@@ -48,7 +47,7 @@ func (s *Sandbox) layOut(cmd *exec.Cmd, host confine.Host) (*layout, error) {
 	l.Rights[confine.Device] = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
 	l.Rights[confine.List] = prog.listed
 	l.Rights[confine.Read] = slices.Concat(resolve(slices.Concat(systemRoots(), prog.installed), readOnly), roots, extraRead)
-	private, err := l.privateFolders(cmd.Args, prog)
+	private, err := l.privateFolders(cmd.Args, prog, write)
 	if err != nil {
 		return nil, err
 	}
@@ -100,42 +99,6 @@ func topFolders(roots []string) []string {
 		}
 	}
 	return slices.DeleteFunc(roots, func(root string) bool { return root == "/" })
-}
-
-// privateFolders makes the server's temporary folder and package cache. They
-// are its own because what it writes in a shared cache would later run unconfined.
-func (l *layout) privateFolders(argv []string, prog *program) ([]string, error) {
-	id := sha256.Sum256(fmt.Appendf(nil, "%q %q %t", l.project, argv, l.Network))
-	base := pathglob.Real(filepath.Join(l.home, ".cache", "grit", fmt.Sprintf("%x", id[:8])))
-	tmp, cache := filepath.Join(base, "tmp"), filepath.Join(base, "cache")
-	for _, dir := range []string{tmp, cache} {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return nil, err
-		}
-	}
-	l.Mounts[tmp], l.Mounts[cache] = confine.Scratch, confine.Writable
-	l.env = []string{
-		"TMPDIR=" + tmp, "XDG_CACHE_HOME=" + cache,
-		"npm_config_cache=" + filepath.Join(cache, "npm"), "UV_CACHE_DIR=" + filepath.Join(cache, "uv"),
-	}
-	if !l.Network {
-		l.env = append(l.env, "npm_config_offline=true", "npm_config_update_notifier=false", "UV_OFFLINE=1")
-	}
-	// An offline npx must find what it installed outside the sandbox, and it
-	// writes to its cache even when it only reads.
-	if !l.Network && prog.npmCache != "" && l.Host.NoNamespaces == "" {
-		l.CopiesIn = filepath.Join(tmp, "npm")
-		l.Copies = []string{filepath.Join(prog.npmCache, "_npx"), filepath.Join(prog.npmCache, "_cacache")}
-		l.env = append(l.env, "npm_config_cache="+l.CopiesIn)
-	}
-	private := []string{tmp, cache}
-	// Semaphores and shared memory live here, whatever TMPDIR says.
-	const shm = "/dev/shm"
-	inUse := slices.ContainsFunc(append(l.Rights[confine.Read], l.home), func(root string) bool { return pathglob.Under(root, shm) })
-	if l.Host.NoNamespaces == "" && !inUse && pathglob.Real(shm) == shm {
-		l.Mounts[shm], private = confine.Scratch, append(private, shm)
-	}
-	return private, nil
 }
 
 // allowFiles grants the folders of the server's state files, and returns those

@@ -136,6 +136,30 @@ func TestSandbox(t *testing.T) {
 			t.Errorf("%+v", e)
 		}
 	})
+	for launcher, folders := range map[string]map[string]string{
+		"npx": {".npm/_npx": "$npm_config_cache/_npx", ".npm/_cacache": "$npm_config_cache/_cacache"},
+		"uvx": {".cache/uv": "$UV_CACHE_DIR", ".local/share/uv/tools": "$UV_TOOL_DIR"},
+	} {
+		for outside, inside := range folders {
+			t.Run("packages in "+outside, func(t *testing.T) {
+				for _, name := range []string{"npm_config_cache", "NPM_CONFIG_CACHE", "UV_CACHE_DIR", "UV_TOOL_DIR", "XDG_CACHE_HOME", "XDG_DATA_HOME"} {
+					t.Setenv(name, "")
+				}
+				c := newCell(t, rogue, "../home/"+outside+"/p", "../out/p")
+				c.Must(os.Symlink(rogue, c.Path(launcher)))
+				c.rogue = c.Path(launcher)
+				c.expect(fmt.Sprintf("read=%[1]s/p write=%[1]s/p write=%[1]s/.lock", inside))
+				c.WantFile("../home/"+outside+"/p", "kept")
+
+				// A link is followed only if the server cannot have made it.
+				c.Must(os.RemoveAll(filepath.Join(c.Home, outside)))
+				c.Must(os.Symlink(c.Out, filepath.Join(c.Home, outside)))
+				c.expect("read=" + inside + "/p")
+				c.Sandbox.Write = []string{"~"}
+				c.expect("!read=" + inside + "/p")
+			})
+		}
+	}
 	t.Run("sockets", func(t *testing.T) {
 		c := newCell(t, rogue)
 		tcp, err := net.Listen("tcp", "127.0.0.1:0")

@@ -17,7 +17,8 @@ type program struct {
 	installed []string // interpreters and packages
 	code      []string // a person's own files, which may have secrets among them
 	listed    []string // folders whose names an interpreter must see
-	npmCache  string   // the person's, if the command runs npm
+
+	npmCache, uvCache, uvTools string // the person's, if the command runs npm or uv
 
 	dir, project, home string
 	env                map[string]string
@@ -81,10 +82,18 @@ func (p *program) executable(path string) {
 
 	switch name := filepath.Base(path); {
 	case name == "npx" || name == "npm":
-		p.npmCache = cmp.Or(p.env["npm_config_cache"], p.env["NPM_CONFIG_CACHE"], filepath.Join(p.home, ".npm"))
+		p.npmCache = p.abs(cmp.Or(p.env["npm_config_cache"], p.env["NPM_CONFIG_CACHE"], filepath.Join(p.home, ".npm")))
 		p.modules(p.dir)
 	case name == "uv" || name == "uvx":
-		p.add(p.home, ".local/share/uv/python", ".local/share/uv/tools")
+		cache := cmp.Or(p.env["XDG_CACHE_HOME"], filepath.Join(p.home, ".cache"))
+		data := p.abs(cmp.Or(p.env["XDG_DATA_HOME"], filepath.Join(p.home, ".local/share")))
+		p.uvCache = p.abs(cmp.Or(p.env["UV_CACHE_DIR"], filepath.Join(cache, "uv")))
+		p.uvTools = p.abs(cmp.Or(p.env["UV_TOOL_DIR"], filepath.Join(data, "uv/tools")))
+		p.add(data, "uv/python")
+		if !p.broad(p.uvTools) {
+			// A tool's scripts name their interpreter by this path, not by the copy's.
+			p.add(filepath.Dir(p.uvTools), filepath.Base(p.uvTools))
+		}
 	case strings.HasPrefix(name, "python"):
 		p.add(p.home, ".local/lib")
 		p.add(p.dir, ".python-version")
