@@ -111,4 +111,4 @@ linters:
           files: ["${base-path}/wrap/**", "!$test"]
           deny:
             - {pkg: github.com/modelcontextprotocol/go-sdk, desc: its decoder rounds large ids and ignores trailing data}
-            - {pkg: github.com/grit-mcp/grit/internal/dial, desc: it brings in go-sdk}
+            - {pkg: github.com/grit-mcp/grit/internal/setup/dial, desc: it brings in go-sdk}

@@ -18,7 +18,7 @@ SOURCES := go.mod go.sum main.go $(shell find contain internal ledger policy sna
 	\( -name node_modules -o -name testdata \) -prune -o -type f ! -name '*_test.go' -print 2>/dev/null)
 
 PAGES := $(basename $(notdir $(wildcard man/*.[1-8].md)))
-NPM   := internal/interop/node_modules/go.mod
+NPM   := internal/dev/interop/node_modules/go.mod
 
 bindir   = $(DESTDIR)$(PREFIX)/bin
 share    = $(DESTDIR)$(PREFIX)/share
@@ -45,11 +45,11 @@ test:
 	$(GO) test $(RACE) -count=1 $(ARGS) ./...
 
 interop: $(NPM)
-	$(GO) test -tags interop -count=1 $(ARGS) ./internal/interop/...
+	$(GO) test -tags interop -count=1 $(ARGS) ./internal/dev/interop/...
 
 # The empty go.mod keeps Go files that npm packages carry out of ./...
-$(NPM): internal/interop/package.json internal/interop/package-lock.json
-	cd internal/interop && npm ci
+$(NPM): internal/dev/interop/package.json internal/dev/interop/package-lock.json
+	cd internal/dev/interop && npm ci
 	touch $@
 
 lint: $(LINTER)
@@ -63,14 +63,14 @@ cross:
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) vet -tags $(TAGS) ./...
 
 bench: $(BIN) $(NPM)
-	$(GO) run ./internal/bench -grit $(BIN) $(ARGS)
+	$(GO) run ./internal/dev/bench -grit $(BIN) $(ARGS)
 
 # ARGS=-short is the form that CI runs.
 stress:
-	$(GO) test -tags stress -count=1 -timeout 2h ./internal/stress/ $(ARGS)
+	$(GO) test -tags stress -count=1 -timeout 2h ./internal/dev/stress/ $(ARGS)
 
 man:
-	$(GO) run ./internal/mangen man
+	$(GO) run ./internal/dev/mangen man
 
 define put
 	@(umask 022 && mkdir -p "$$(dirname '$(3)')")
@@ -92,4 +92,4 @@ dist:
 	GO='$(GO)' MAKE='$(MAKE)' .ci/dist '$(VERSION)'
 
 clean:
-	rm -rf bin dist .tools internal/interop/node_modules
+	rm -rf bin dist .tools internal/dev/interop/node_modules

@@ -12,7 +12,7 @@ import (
 	"github.com/creack/pty"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/grit-mcp/grit/internal/testkit"
+	"github.com/grit-mcp/grit/internal/dev/testkit"
 )
 
 func TestMain(m *testing.M) { os.Exit(testkit.Main(m)) }

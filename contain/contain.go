@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/grit-mcp/grit/internal/pathglob"
+	"github.com/grit-mcp/grit/internal/base/pathglob"
 )
 
 // Config is what a policy says about the paths of one tool.

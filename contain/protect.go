@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/grit-mcp/grit/internal/pathglob"
+	"github.com/grit-mcp/grit/internal/base/pathglob"
 )
 
 // maxBelow bounds the search of a folder that a mutating call names.

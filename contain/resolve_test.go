@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/grit-mcp/grit/internal/testkit"
+	"github.com/grit-mcp/grit/internal/dev/testkit"
 )
 
 // The kernel is the oracle: each allowed path is really opened, in the ways

@@ -7,8 +7,8 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/grit-mcp/grit/internal/confine"
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/proc/confine"
 )
 
 // A Sandbox has the kernel hold a server to its policy. Besides what is listed

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/grit-mcp/grit/internal/confine"
-	"github.com/grit-mcp/grit/internal/pathglob"
+	"github.com/grit-mcp/grit/internal/base/pathglob"
+	"github.com/grit-mcp/grit/internal/proc/confine"
 )
 
 // A layout is a sandbox worked out against the file system as it is now.

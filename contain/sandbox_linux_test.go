@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/grit-mcp/grit/internal/confine"
-	"github.com/grit-mcp/grit/internal/testkit"
+	"github.com/grit-mcp/grit/internal/dev/testkit"
+	"github.com/grit-mcp/grit/internal/proc/confine"
 )
 
 // A cell is a project whose sandbox runs real programs.
@@ -71,7 +71,7 @@ func patternsOf(globs ...string) (all []Pattern) {
 
 func TestSandbox(t *testing.T) {
 	bin := t.TempDir()
-	if err := testkit.Build(bin, "../internal/testserver/rogue"); err != nil {
+	if err := testkit.Build(bin, "../internal/dev/testserver/rogue"); err != nil {
 		t.Fatal(err)
 	}
 	rogue := filepath.Join(bin, "rogue")

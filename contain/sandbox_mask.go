@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/grit-mcp/grit/internal/confine"
-	"github.com/grit-mcp/grit/internal/pathglob"
+	"github.com/grit-mcp/grit/internal/base/pathglob"
+	"github.com/grit-mcp/grit/internal/proc/confine"
 )
 
 // maxMounts keeps a plan within what one exec can carry.

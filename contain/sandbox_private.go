@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/grit-mcp/grit/internal/confine"
-	"github.com/grit-mcp/grit/internal/pathglob"
+	"github.com/grit-mcp/grit/internal/base/pathglob"
+	"github.com/grit-mcp/grit/internal/proc/confine"
 )
 
 // privateFolders makes the server's temporary folder and package cache. They

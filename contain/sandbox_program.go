@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/grit-mcp/grit/internal/pathglob"
+	"github.com/grit-mcp/grit/internal/base/pathglob"
 )
 
 // A program is what a command must read in order to start.

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/grit-mcp/grit/internal/durable"
+	"github.com/grit-mcp/grit/internal/base/durable"
 )
 
 // catchUp moves past what other writers have added to the segment in use.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/grit-mcp/grit/internal/durable/faulty"
+	"github.com/grit-mcp/grit/internal/base/durable/faulty"
 )
 
 type fixture struct {

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/durable/faulty"
+	"github.com/grit-mcp/grit/internal/base/durable/faulty"
 )
 
 // goldenRecords are the first lines of testdata/v1, and use every field.

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/sys/unix"
 
-	"github.com/grit-mcp/grit/internal/durable"
+	"github.com/grit-mcp/grit/internal/base/durable"
 )
 
 const headFormat = "grit audit head v%d\nchain %s\nseq %d\nhash %x\nkey %s\n"

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/mod/sumdb/note"
 
-	"github.com/grit-mcp/grit/internal/durable"
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/durable"
+	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 const keyTitle = "grit-audit-key-v1"

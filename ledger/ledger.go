@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/durable"
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/durable"
+	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 // ErrNoChain means that nothing has ever been recorded in a folder.

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/durable"
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/durable"
+	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 // With LEDGER_WRITER set, the test binary is a writer: it makes that many

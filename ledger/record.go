@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/text"
+	"github.com/grit-mcp/grit/internal/base/text"
 )
 
 // An ID is the seq of a record. A call's id is that of its decision.

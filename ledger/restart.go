@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/durable"
+	"github.com/grit-mcp/grit/internal/base/durable"
 )
 
 const asidePrefix = "audit-"

@@ -3,7 +3,7 @@ package ledger
 import (
 	"time"
 
-	"github.com/grit-mcp/grit/internal/durable"
+	"github.com/grit-mcp/grit/internal/base/durable"
 )
 
 // signDelay leaves the syncs half of the second within which a head is due.

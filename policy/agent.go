@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/grit-mcp/grit/internal/pathglob"
+	"github.com/grit-mcp/grit/internal/base/pathglob"
 )
 
 // An Agent is a caller that the policy declares.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/grit-mcp/grit/internal/argpath"
-	"github.com/grit-mcp/grit/internal/pathglob"
+	"github.com/grit-mcp/grit/internal/base/pathglob"
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 // ServerName derives a server's name from the command that starts it, past

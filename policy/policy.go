@@ -19,8 +19,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/hint"
-	"github.com/grit-mcp/grit/internal/pathglob"
+	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/base/pathglob"
 )
 
 // byDefault is the rule for whatever no line of a policy sets.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/hint"
 	"golang.org/x/text/encoding/unicode"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 // line gives the line of the rule that denied, or "" if nothing did.

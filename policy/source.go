@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/grit-mcp/grit/internal/stamp"
+	"github.com/grit-mcp/grit/internal/base/stamp"
 )
 
 const maxFile = 1 << 20

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/grit-mcp/grit/internal/hint"
-	"github.com/grit-mcp/grit/internal/text"
+	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/base/text"
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 	"golang.org/x/text/encoding/unicode"

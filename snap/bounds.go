@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 // Usage is the extent of a scope.

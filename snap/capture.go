@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	stamps "github.com/grit-mcp/grit/internal/stamp"
+	stamps "github.com/grit-mcp/grit/internal/base/stamp"
 )
 
 // A capture stores the present state of some roots. It first surveys them all,

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 // ErrPruned is returned for a window that the store does not have.

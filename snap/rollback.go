@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 // ErrConflict is returned, with the paths in the report, by a rollback that

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 func TestExclusions(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 // Options are what a Store needs to know beside its project.

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	stamps "github.com/grit-mcp/grit/internal/stamp"
+	stamps "github.com/grit-mcp/grit/internal/base/stamp"
 )
 
 func TestCallsTakeTurns(t *testing.T) {

@@ -24,8 +24,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/grit-mcp/grit/internal/durable"
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/durable"
+	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 // KeyVariable is the environment variable that, by convention, holds the master key.

@@ -15,8 +15,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/grit-mcp/grit/internal/durable/faulty"
-	"github.com/grit-mcp/grit/internal/testkit"
+	"github.com/grit-mcp/grit/internal/base/durable/faulty"
+	"github.com/grit-mcp/grit/internal/dev/testkit"
 )
 
 func testKey(fill byte) string {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/rpc"
+	"github.com/grit-mcp/grit/internal/relay/rpc"
 )
 
 // A call that is cancelled, or times out, may go on writing, and some servers

@@ -6,9 +6,9 @@ import (
 
 	"github.com/grit-mcp/grit/contain"
 	"github.com/grit-mcp/grit/internal/argpath"
-	"github.com/grit-mcp/grit/internal/hint"
-	"github.com/grit-mcp/grit/internal/rawjson"
-	"github.com/grit-mcp/grit/internal/rpc"
+	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/base/rawjson"
+	"github.com/grit-mcp/grit/internal/relay/rpc"
 	"github.com/grit-mcp/grit/policy"
 )
 

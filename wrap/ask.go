@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/jsonfile"
-	"github.com/grit-mcp/grit/internal/rawjson"
-	"github.com/grit-mcp/grit/internal/rpc"
-	"github.com/grit-mcp/grit/internal/text"
+	"github.com/grit-mcp/grit/internal/base/jsonfile"
+	"github.com/grit-mcp/grit/internal/base/rawjson"
+	"github.com/grit-mcp/grit/internal/base/text"
+	"github.com/grit-mcp/grit/internal/relay/rpc"
 )
 
 // A call that needs approval is always held first, so `grit approve` works

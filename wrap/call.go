@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/rpc"
+	"github.com/grit-mcp/grit/internal/relay/rpc"
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/policy"

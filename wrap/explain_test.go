@@ -14,10 +14,10 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/grit-mcp/grit/internal/dev/testkit"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/internal/state"
-	"github.com/grit-mcp/grit/internal/testkit"
-	"github.com/grit-mcp/grit/internal/token"
+	"github.com/grit-mcp/grit/internal/state/token"
 	"github.com/grit-mcp/grit/vault"
 	"github.com/grit-mcp/grit/wrap"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/grit-mcp/grit/internal/rawjson"
+	"github.com/grit-mcp/grit/internal/base/rawjson"
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/policy"
 	"github.com/grit-mcp/grit/snap"

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/rawjson"
-	"github.com/grit-mcp/grit/internal/rpc"
+	"github.com/grit-mcp/grit/internal/base/rawjson"
+	"github.com/grit-mcp/grit/internal/relay/rpc"
 )
 
 // A lane is how a call waits for the gate. Calls in one lane leave in the order

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/base/rawjson"
 	"github.com/grit-mcp/grit/internal/hook"
-	"github.com/grit-mcp/grit/internal/rawjson"
 )
 
 func (c *Call) runBeforeHooks() error {

@@ -8,8 +8,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/grit-mcp/grit/internal/rawjson"
-	"github.com/grit-mcp/grit/internal/rpc"
+	"github.com/grit-mcp/grit/internal/base/rawjson"
+	"github.com/grit-mcp/grit/internal/relay/rpc"
 	"github.com/grit-mcp/grit/policy"
 )
 

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/grit-mcp/grit/internal/rawjson"
-	"github.com/grit-mcp/grit/internal/rpc"
+	"github.com/grit-mcp/grit/internal/base/rawjson"
+	"github.com/grit-mcp/grit/internal/relay/rpc"
 )
 
 // The methods that grit looks into. All others pass, screened.

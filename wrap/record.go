@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/rawjson"
+	"github.com/grit-mcp/grit/internal/base/rawjson"
 	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/internal/undo"
 	"github.com/grit-mcp/grit/ledger"

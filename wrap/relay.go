@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/rpc"
+	"github.com/grit-mcp/grit/internal/relay/rpc"
 )
 
 // Every table of the relay is bounded. A request past a bound gets an error;

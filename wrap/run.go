@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/grit-mcp/grit/internal/rpc"
+	"github.com/grit-mcp/grit/internal/base/text"
+	"github.com/grit-mcp/grit/internal/relay/rpc"
 	"github.com/grit-mcp/grit/internal/scan"
-	"github.com/grit-mcp/grit/internal/text"
 )
 
 // Clients close stdin, then send TERM, then KILL, as little as 2 s apart. These

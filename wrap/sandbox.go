@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/grit-mcp/grit/contain"
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/policy"
 )

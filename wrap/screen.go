@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/hint"
-	"github.com/grit-mcp/grit/internal/rawjson"
+	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/base/rawjson"
+	"github.com/grit-mcp/grit/internal/base/text"
 	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/internal/state"
-	"github.com/grit-mcp/grit/internal/text"
 	"github.com/grit-mcp/grit/ledger"
 )
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/grit-mcp/grit/contain"
-	"github.com/grit-mcp/grit/internal/child"
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/proc/child"
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/ledger"
 )

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/grit-mcp/grit/internal/hint"
-	"github.com/grit-mcp/grit/internal/rawjson"
-	"github.com/grit-mcp/grit/internal/rpc"
+	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/base/rawjson"
+	"github.com/grit-mcp/grit/internal/relay/rpc"
 )
 
 // A call that becomes a task goes on working after its first reply, so it stays

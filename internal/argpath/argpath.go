@@ -13,8 +13,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/grit-mcp/grit/internal/hint"
-	"github.com/grit-mcp/grit/internal/rawjson"
+	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/base/rawjson"
 )
 
 // Limits on the work that one call can cause.

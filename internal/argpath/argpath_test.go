@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/grit-mcp/grit/internal/rawjson"
+	"github.com/grit-mcp/grit/internal/base/rawjson"
 )
 
 // summary lists the texts found, with "!" after each that may be rewritten.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/grit-mcp/grit/internal/rawjson"
+	"github.com/grit-mcp/grit/internal/base/rawjson"
 )
 
 // Infer returns the strings, at any depth in args, whose key says that they

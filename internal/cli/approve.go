@@ -9,9 +9,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/grit-mcp/grit/internal/jsonfile"
+	"github.com/grit-mcp/grit/internal/base/jsonfile"
+	"github.com/grit-mcp/grit/internal/base/text"
 	"github.com/grit-mcp/grit/internal/state"
-	"github.com/grit-mcp/grit/internal/text"
 	"github.com/grit-mcp/grit/ledger"
 )
 

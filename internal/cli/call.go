@@ -13,9 +13,9 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/grit-mcp/grit/internal/dial"
-	"github.com/grit-mcp/grit/internal/rawjson"
-	"github.com/grit-mcp/grit/internal/text"
+	"github.com/grit-mcp/grit/internal/base/rawjson"
+	"github.com/grit-mcp/grit/internal/base/text"
+	"github.com/grit-mcp/grit/internal/setup/dial"
 	"github.com/grit-mcp/grit/wrap"
 )
 

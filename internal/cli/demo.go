@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/grit-mcp/grit/internal/demo"
+	"github.com/grit-mcp/grit/internal/setup/demo"
 )
 
 func demoCommand() *cli.Command {

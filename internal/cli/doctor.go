@@ -7,9 +7,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/grit-mcp/grit/internal/clients"
-	"github.com/grit-mcp/grit/internal/doctor"
 	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/internal/setup/clients"
+	"github.com/grit-mcp/grit/internal/setup/doctor"
 	"github.com/grit-mcp/grit/vault"
 )
 

@@ -5,9 +5,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/grit-mcp/grit/internal/clients"
+	"github.com/grit-mcp/grit/internal/base/text"
 	"github.com/grit-mcp/grit/internal/project"
-	"github.com/grit-mcp/grit/internal/text"
+	"github.com/grit-mcp/grit/internal/setup/clients"
 	"github.com/grit-mcp/grit/wrap"
 )
 

@@ -10,10 +10,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/grit-mcp/grit/contain"
-	"github.com/grit-mcp/grit/internal/clients"
-	"github.com/grit-mcp/grit/internal/draft"
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/internal/setup/clients"
+	"github.com/grit-mcp/grit/internal/setup/draft"
 	"github.com/grit-mcp/grit/policy"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/fatih/color"
 	"github.com/urfave/cli/v2"
 
+	"github.com/grit-mcp/grit/internal/base/text"
 	"github.com/grit-mcp/grit/internal/project"
-	"github.com/grit-mcp/grit/internal/text"
 	"github.com/grit-mcp/grit/ledger"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/grit-mcp/grit/internal/hint"
-	"github.com/grit-mcp/grit/internal/text"
+	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/base/text"
 )
 
 // A statusError sets the exit status. Any other error is a failed check: 1.

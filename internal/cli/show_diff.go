@@ -10,7 +10,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"github.com/grit-mcp/grit/internal/text"
+	"github.com/grit-mcp/grit/internal/base/text"
 	"github.com/grit-mcp/grit/snap"
 )
 

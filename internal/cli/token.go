@@ -8,8 +8,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/urfave/cli/v2"
 
-	"github.com/grit-mcp/grit/internal/period"
-	"github.com/grit-mcp/grit/internal/token"
+	"github.com/grit-mcp/grit/internal/base/period"
+	"github.com/grit-mcp/grit/internal/state/token"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/policy"
 )

@@ -10,10 +10,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/grit-mcp/grit/internal/base/jsonfile"
 	"github.com/grit-mcp/grit/internal/hook"
-	"github.com/grit-mcp/grit/internal/jsonfile"
-	"github.com/grit-mcp/grit/internal/pin"
 	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/internal/state/pin"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/policy"
 )

@@ -11,9 +11,9 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/base/text"
 	"github.com/grit-mcp/grit/internal/project"
-	"github.com/grit-mcp/grit/internal/text"
 	"github.com/grit-mcp/grit/vault"
 )
 

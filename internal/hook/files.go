@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/grit-mcp/grit/internal/argpath"
-	"github.com/grit-mcp/grit/internal/stamp"
+	"github.com/grit-mcp/grit/internal/base/stamp"
 )
 
 // files returns the hash of each regular file that h's command names and that

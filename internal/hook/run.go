@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/grit-mcp/grit/internal/hint"
-	"github.com/grit-mcp/grit/internal/jsonfile"
+	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/base/jsonfile"
 )
 
 // trustDoc is hooks.json in the key folder, where a cloned repository cannot

@@ -12,7 +12,7 @@ package scan
 import (
 	"slices"
 
-	"github.com/grit-mcp/grit/internal/rawjson"
+	"github.com/grit-mcp/grit/internal/base/rawjson"
 )
 
 // A Level says what becomes of a finding. The zero Level is Off, and an

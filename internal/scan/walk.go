@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/grit-mcp/grit/internal/rawjson"
+	"github.com/grit-mcp/grit/internal/base/rawjson"
 )
 
 const (

@@ -3,8 +3,8 @@ package state
 import (
 	"cmp"
 
-	"github.com/grit-mcp/grit/internal/jsonfile"
-	"github.com/grit-mcp/grit/internal/text"
+	"github.com/grit-mcp/grit/internal/base/jsonfile"
+	"github.com/grit-mcp/grit/internal/base/text"
 )
 
 // maxCause bounds an explanation, which may quote an agent or a hook.

@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/grit-mcp/grit/internal/testkit"
+	"github.com/grit-mcp/grit/internal/dev/testkit"
 )
 
 // race runs try in n goroutines, and returns how many got true.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/jsonfile"
+	"github.com/grit-mcp/grit/internal/base/jsonfile"
 )
 
 // A shelf is a folder of documents that agents can add to, so it is bounded.

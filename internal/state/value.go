@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/grit-mcp/grit/internal/hint"
+	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 // ValueIDLen is the length of the ID in var://ID, which is made of A to Z and 2 to 7.

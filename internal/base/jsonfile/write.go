@@ -1,0 +1,125 @@
+package jsonfile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gofrs/flock"
+
+	"github.com/grit-mcp/grit/internal/base/durable"
+	"github.com/grit-mcp/grit/internal/base/hint"
+)
+
+const lockWait = 30 * time.Second
+
+// Update lets edit change the document, and stores it if edit returns true.
+//
+// edit is first tried with no lock, so that an update which changes nothing
+// creates nothing. It may therefore run twice, and the last run is the one that counts.
+func (f File[T]) Update(edit func(*T) bool) error {
+	_, err := f.change(edit, f.write)
+	return err
+}
+
+// Take removes the file if want returns true for it. Of many racing callers, one gets true.
+func (f File[T]) Take(want func(*T) bool) (bool, error) {
+	return f.change(want, func(T) error { return Remove(f.Path) })
+}
+
+func (f File[T]) change(decide func(*T) bool, commit func(T) error) (bool, error) {
+	doc, err := f.Read()
+	if err != nil || !decide(&doc) {
+		return false, err
+	}
+	if f.Dry {
+		return true, nil
+	}
+	lock, err := f.lock()
+	if err != nil {
+		return false, err
+	}
+	defer lock.Close()
+	if doc, err = f.Read(); err != nil || !decide(&doc) {
+		return false, err
+	}
+	err = commit(doc)
+	return err == nil, err
+}
+
+func (f File[T]) lockPath() string { return cmp.Or(f.Lock, f.Path+".lock") }
+
+func (f File[T]) lock() (*flock.Flock, error) {
+	for _, path := range []string{f.lockPath(), f.Path} {
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return nil, Inaccessible(err)
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
+	defer cancel()
+	lock := flock.New(f.lockPath())
+	_, err := lock.TryLockContext(ctx, time.Millisecond)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, hint.With(fmt.Errorf("%s has been locked for %v", f.lockPath(), lockWait),
+			"look for a suspended grit process, and resume or end it")
+	}
+	return lock, Inaccessible(err)
+}
+
+func (f File[T]) write(body T) error {
+	perm := fs.FileMode(0o600)
+	options := []json.Options{json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true)}
+	if f.Committed {
+		perm, options = 0o644, append(options, jsontext.WithIndent("  "))
+	}
+	data, err := json.Marshal(document[T]{version, body}, options...)
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", f.Path, err)
+	}
+	if len(data) >= maxSize {
+		return hint.With(fmt.Errorf("%s would grow past %d MiB", f.Path, maxSize>>20), "delete it, which %s", f.Loss)
+	}
+	return Inaccessible(f.replace(append(data, '\n'), perm))
+}
+
+// replace stages data under one name for each lock, so that what a killed
+// writer leaves behind is cleared by the next and cannot pile up.
+func (f File[T]) replace(data []byte, perm fs.FileMode) error {
+	staged := f.lockPath() + ".new"
+	_ = os.Remove(staged) // O_EXCL reports a failure that matters
+	out, err := os.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	if _, err = out.Write(data); err == nil && !f.NoSync {
+		err = out.Sync()
+	}
+	if err = cmp.Or(err, out.Close()); err == nil {
+		err = os.Rename(staged, f.Path)
+	}
+	if err != nil {
+		_ = os.Remove(staged)
+		return err
+	}
+	if f.NoSync {
+		return nil
+	}
+	return syncParent(f.Path)
+}
+
+// Remove deletes a file so that it stays deleted after a power cut.
+func Remove(path string) error {
+	if err := os.Remove(path); err != nil {
+		return Inaccessible(err)
+	}
+	return Inaccessible(syncParent(path))
+}
+
+func syncParent(path string) error { return durable.SyncFolders(durable.OS{}, filepath.Dir(path)) }

@@ -1,0 +1,67 @@
+// Bench makes the measurements in grit-performance(7). It is run as:
+//
+//	make bench ARGS="[-wrapper 'COMMAND PREFIX'] [calls] [memory] [history] [undo] [alarms]"
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/grit-mcp/grit/internal/dev/bench/alarms"
+	"github.com/grit-mcp/grit/internal/dev/bench/undo"
+	"github.com/grit-mcp/grit/internal/dev/bench/wire"
+	"github.com/grit-mcp/grit/internal/dev/testkit"
+)
+
+func main() {
+	grit := flag.String("grit", "bin/grit", "the `program` to measure")
+	wrapper := flag.String("wrapper", "", "also time round trips through this command `prefix`, split at spaces")
+	flag.Parse()
+	log.SetFlags(0)
+	if err := run(*grit, flag.Args(), strings.Fields(*wrapper)); err != nil {
+		log.Fatal("bench: ", err)
+	}
+}
+
+func run(grit string, names, wrapper []string) error {
+	grit, err := filepath.Abs(grit)
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "grit-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	os.Setenv("CGO_ENABLED", "0") // as grit is built, so that the relay starts as fast
+	if err := testkit.Build(dir, "./internal/dev/bench/peer"); err != nil {
+		return err
+	}
+	b, err := wire.New(os.Stdout, dir, grit, filepath.Join(dir, "peer"), wrapper)
+	if err != nil {
+		return err
+	}
+	parts := map[string]func() error{
+		"calls": b.RoundTrips, "memory": b.Memory, "history": b.History,
+		"undo":   func() error { return undo.Run(os.Stdout, grit) },
+		"alarms": func() error { return alarms.Run(os.Stdout, "internal/dev/interop/node_modules") },
+	}
+	if len(names) == 0 {
+		names = []string{"calls", "memory", "history", "undo", "alarms"}
+	}
+	fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
+	for _, name := range names {
+		if parts[name] == nil {
+			return fmt.Errorf("there is no part named %q", name)
+		}
+		if err := parts[name](); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,204 @@
+package clients
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
+
+	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/scan"
+)
+
+const (
+	maxSize = 64 << 20
+	bom     = "\uFEFF"
+)
+
+// A File is a configuration as it was read, and the edits to be made to it.
+type File struct {
+	Location
+	Servers []*Server
+
+	data  []byte
+	root  *node
+	edits []udiff.Edit
+}
+
+// Read reads the configuration at l: TOML if its name ends so, else JSON with
+// comments and trailing commas.
+func Read(l Location) (*File, error) {
+	info, err := os.Stat(l.Path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxSize {
+		return nil, fmt.Errorf("%s is not a file of at most %d MiB", l.Path, maxSize>>20)
+	}
+	data, err := os.ReadFile(l.Path)
+	if err != nil {
+		return nil, err
+	}
+	return parse(l, data)
+}
+
+func parse(l Location, data []byte) (*File, error) {
+	if bytes.IndexByte(data, 0) >= 0 {
+		return nil, hint.With(fmt.Errorf("%s has NUL bytes, as a file saved as UTF-16 does", l.Path), "save it as UTF-8")
+	}
+	// Spaces stand in for a byte order mark, so that offsets hold for data too.
+	doc := bytes.Clone(data)
+	if bytes.HasPrefix(doc, []byte(bom)) {
+		copy(doc, "   ")
+	}
+	f := &File{Location: l, data: data}
+	var err error
+	switch {
+	case len(bytes.TrimSpace(doc)) == 0:
+		f.root = new(node)
+	case strings.EqualFold(filepath.Ext(l.Path), ".toml"):
+		f.root, err = parseTOML(doc)
+	default:
+		f.root, err = parseJSON(doc)
+	}
+	if err != nil {
+		return nil, hint.With(fmt.Errorf("%s: %w", l.Name(), err), "mend the file; grit has not changed it")
+	}
+	for _, key := range []string{"mcpServers", "servers", "mcp_servers"} {
+		f.addServers(f.root.get(key), "")
+	}
+	for _, project := range f.root.get("projects").members() {
+		f.addServers(project.get("mcpServers"), project.key)
+	}
+	return f, nil
+}
+
+func (f *File) addServers(servers *node, project string) {
+	for _, entry := range servers.members() {
+		if entry.is(table) && entry == servers.get(entry.key) {
+			f.Servers = append(f.Servers, newServer(f, entry, project))
+		}
+	}
+}
+
+// Server returns the stdio server with this key. Of several, it takes the one
+// that is limited to the project at root, else the first.
+func (f *File) Server(key, root string) (*Server, error) {
+	var found *Server
+	var keys []string
+	for _, s := range f.Servers {
+		if keys = append(keys, s.Key); s.Key == key && (found == nil || s.Project == root) {
+			found = s
+		}
+	}
+	switch {
+	case keys == nil:
+		return nil, hint.With(fmt.Errorf("%s has no servers", f.Path), "give --config a client's configuration file")
+	case found == nil:
+		return nil, hint.With(fmt.Errorf("%s has no server named %q", f.Path, key), "give --name one of: %s", strings.Join(keys, ", "))
+	case found.HTTP:
+		return nil, hint.With(fmt.Errorf("%s is an HTTP server", key), "grit guards stdio servers; configure a stdio bridge to it, and guard that")
+	case found.Fault != nil:
+		return nil, fmt.Errorf("cannot use %s: %w", key, found.Fault)
+	}
+	return found, nil
+}
+
+// Changed reports whether there is anything to save.
+func (f *File) Changed() bool { return len(f.edits) > 0 }
+
+// edited returns the file that Save would write.
+func (f *File) edited() (*File, error) {
+	data, err := udiff.ApplyBytes(f.data, f.edits)
+	if err != nil {
+		return nil, err
+	}
+	return parse(f.Location, data)
+}
+
+// Diff returns the changed lines as a unified diff. It has no context, and of
+// the strings on those lines it shows only commands and their arguments, since
+// the others hold the user's tokens. So may an argument, which is scanned.
+func (f *File) Diff() (string, error) {
+	after, err := f.edited()
+	if err != nil {
+		return "", err
+	}
+	old, errOld := f.masked()
+	now, errNow := after.masked()
+	if err := errors.Join(errOld, errNow); err != nil {
+		return "", err
+	}
+	diff, err := udiff.ToUnified(f.Name(), f.Name(), old, udiff.Lines(old, now), 0)
+	diff = string(scan.New(func() string { return "" }).Text([]byte(diff), scan.Defaults()).Forward)
+	if strings.Contains(diff, `"..."`) || strings.Contains(diff, "[grit:redacted") {
+		diff += "Values that are hidden here stay as they are in the file.\n"
+	}
+	return diff, err
+}
+
+func (f *File) masked() (string, error) {
+	var masks []udiff.Edit
+	var walk func(*node)
+	walk = func(n *node) {
+		if slices.ContainsFunc(f.Servers, func(s *Server) bool { return n == s.command || n == s.args }) {
+			return
+		}
+		if n.is(text) {
+			lines := bytes.Count(f.data[n.start:n.end], []byte("\n"))
+			masks = append(masks, udiff.Edit{Start: n.start, End: n.end, New: `"..."` + strings.Repeat("\n", lines)})
+		}
+		for _, child := range n.children {
+			walk(child)
+		}
+	}
+	walk(f.root)
+	masked, err := udiff.Apply(string(f.data), masks)
+	return strings.ReplaceAll(strings.TrimPrefix(masked, bom), "\r\n", "\n"), err
+}
+
+// Save writes the edits in one step. A link stays a link, and the file keeps
+// its mode and owner.
+func (f *File) Save() error {
+	after, err := f.edited()
+	if err != nil {
+		return err
+	}
+	path, err := filepath.EvalSymlinks(f.Path)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	// Renaming would get past a mode that was set to keep programs out.
+	if err := unix.Access(path, unix.W_OK); err != nil {
+		return hint.With(fmt.Errorf("cannot write %s: %w", path, err), "make it writable, or make the change by hand")
+	}
+	next, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = next.Cleanup() }()
+	owner := info.Sys().(*syscall.Stat_t)
+	_, err = next.Write(after.data)
+	if err := errors.Join(err, next.Chown(int(owner.Uid), int(owner.Gid)), next.Chmod(info.Mode())); err != nil {
+		return fmt.Errorf("cannot replace %s: %w", path, err)
+	}
+	// A running client may have saved the file while the person read the diff.
+	if now, err := os.ReadFile(path); err != nil {
+		return err
+	} else if !bytes.Equal(now, f.data) {
+		return hint.With(fmt.Errorf("%s changed after grit read it, and was left alone", f.Path), "close the client, and run the command again")
+	}
+	return next.CloseAtomicallyReplace()
+}

@@ -1,0 +1,107 @@
+package clients
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/grit-mcp/grit/internal/base/pathglob"
+	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/policy"
+)
+
+// A Guard is what "grit run" finds, or would find, when the client starts a server.
+type Guard struct {
+	Project project.Project
+	Policy  *policy.Policy
+	Launch  policy.Launch
+	Server  *policy.Server // its Rule is empty if every call would be denied
+	// Roams says that the server starts wherever the client does, so that the
+	// rest is true only of the working directory.
+	Roams bool
+}
+
+// Guard looks up the policy for a server that has a Command. One that is not
+// wrapped is named by its key, unless only the name that its command gives has
+// a section.
+func (s *Server) Guard(home string) (*Guard, error) {
+	dir := s.Dir(home)
+	g := &Guard{Roams: dir == ""}
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		g.Project, err = project.Find(dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it starts in %s: %w", dir, err)
+	}
+	options := policy.Options{Root: g.Project.Root, Home: home, Personal: g.Project.Personal}
+	if s.Wrapper != nil && s.Wrapper.Policy != "" {
+		if options.File, _ = s.expand(s.Wrapper.Policy, home); !filepath.IsAbs(options.File) {
+			options.File = filepath.Join(dir, options.File)
+		}
+	}
+	if g.Policy, err = policy.Load(options); err != nil {
+		return nil, err
+	}
+
+	// A placeholder that only the client can fill in does not change the policy.
+	command, env, _ := s.Launch(home)
+	g.Launch = policy.Launch{Name: s.Key, Command: command, Dir: dir, Env: append(os.Environ(), env...)}
+	derived, err := policy.ServerName(command)
+	switch sections := g.Policy.Servers(); {
+	case s.Wrapper != nil:
+		if g.Launch.Name = cmp.Or(s.Wrapper.Name, derived); g.Launch.Name == "" {
+			return nil, err
+		}
+	case !slices.Contains(sections, s.Key) && slices.Contains(sections, derived):
+		g.Launch.Name = derived
+	}
+	g.Server = g.Policy.Server(g.Launch)
+	return g, nil
+}
+
+// CommandOf returns the command of the server that a client starts under that
+// name in p, or nil. A file or an entry that cannot be read has none.
+func CommandOf(p project.Project, name string) []string {
+	for _, l := range Find(p.Root, p.Home) {
+		f, err := Read(l)
+		if err != nil {
+			continue
+		}
+		for _, s := range f.Servers {
+			if s.Wrapper == nil || s.Fault != nil {
+				continue
+			}
+			if g, err := s.Guard(p.Home); err == nil && g.Project == p && g.Launch.Name == name {
+				return g.Launch.Command
+			}
+		}
+	}
+	return nil
+}
+
+// OutOfReach returns the folders on a filesystem server's command line that the
+// policy allows no part of. They worked before the server was wrapped.
+func (g *Guard) OutOfReach() (folders []string) {
+	if g.Server.Profile != "filesystem" || len(g.Launch.Command) == 0 {
+		return nil
+	}
+	for _, word := range g.Launch.Command[1:] {
+		folder := pathglob.Abs(word, g.Launch.Dir, g.Project.Home)
+		if info, err := os.Stat(folder); err == nil && info.IsDir() && !Overlaps(folder, g.Server.Allow.Paths) {
+			folders = append(folders, word)
+		}
+	}
+	return folders
+}
+
+// Overlaps reports whether path is under one of the roots, or holds one.
+func Overlaps(path string, roots []string) bool {
+	path = pathglob.Real(path)
+	return slices.ContainsFunc(roots, func(root string) bool {
+		root = pathglob.Real(root)
+		return pathglob.Under(path, root) || pathglob.Under(root, path)
+	})
+}

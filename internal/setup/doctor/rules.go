@@ -1,0 +1,157 @@
+package doctor
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/grit-mcp/grit/internal/base/jsonfile"
+	"github.com/grit-mcp/grit/internal/scan"
+	"github.com/grit-mcp/grit/internal/setup/clients"
+	"github.com/grit-mcp/grit/policy"
+)
+
+// rules looks for names and globs that match no tool. A server's tools are known
+// from its profile, and from its pins once a client has listed them.
+func (e *exam) rules() {
+	agents := e.agentTools()
+	// Only tools that an agent may call are listed, and so pinned.
+	hidden := func(t *policy.Tool) bool {
+		return t.Action == policy.Deny || slices.ContainsFunc(slices.Collect(maps.Values(agents)), func(globs []string) bool {
+			return !policy.MatchTool(globs, t.Server, t.Name)
+		})
+	}
+	// Under a root with no policy file, a profile's name gives the bare profile.
+	bare, err := policy.Load(policy.Options{Root: e.project.Path(), Home: e.project.Home})
+	if e.failed(err) {
+		return
+	}
+	tools := map[string][]string{} // of this project's servers
+	e.ignored(e.policy.Scan)
+	e.unanchored()
+	for _, g := range e.servers {
+		for _, folder := range g.OutOfReach() {
+			e.add(Warning, fmt.Sprintf("%s is started with %s, which is outside the allowed roots", g.Server.Name, folder),
+				fmt.Sprintf(`to allow it, have a line such as allow = [".", %q] at the top of %s`, folder, clients.Nearby(g.Policy.Files[0])))
+		}
+		known := e.pinned(g)
+		for _, t := range bare.Server(policy.Launch{Name: g.Server.Profile}).Tools {
+			known = append(known, t.Name)
+		}
+		for _, t := range g.Server.Tools {
+			e.ignored(t.Scan)
+			e.narrowed(t)
+			if known != nil && !slices.ContainsFunc(known, t.Matches) && (g.Server.Profile != "" || !hidden(t)) {
+				e.add(Problem, fmt.Sprintf("%q matches no tool of %s (%s)", t.Name, g.Server.Name, t.Rule),
+					"correct the name, or remove the entry; if the tool is new, restart the client so that it is listed")
+			}
+			if g.Project == e.project {
+				tools[t.Server] = slices.Concat(tools[t.Server], []string{t.Name}, slices.DeleteFunc(slices.Clone(known), func(name string) bool { return !t.Matches(name) }))
+			}
+		}
+	}
+	// A server that runs on its profile need not appear in any file.
+	for _, name := range []string{"filesystem", "memory", "git", "fetch", "time"} {
+		for _, t := range e.policy.Server(policy.Launch{Name: name}).Tools {
+			tools[name] = append(tools[name], t.Name)
+		}
+	}
+	for _, h := range e.policy.Hooks {
+		e.unmatched(h.Tools, h.Rule, tools)
+	}
+	for _, name := range slices.Sorted(maps.Keys(agents)) {
+		if agent, _ := e.policy.Agent(name); agent != nil {
+			e.unmatched(agents[name], agent.Rule, tools)
+		}
+	}
+}
+
+// unmatched reports the globs that cover none of the servers' tools.
+func (e *exam) unmatched(globs []string, rule string, tools map[string][]string) {
+	for _, glob := range globs {
+		_, toolGlob, both := strings.Cut(glob, "/")
+		if !both {
+			toolGlob = glob
+		}
+		matched := false
+		for server, names := range tools {
+			matched = matched || slices.ContainsFunc(names, func(name string) bool {
+				// An entry that is itself a glob may declare the tool that glob names.
+				if policy.MatchTool([]string{name}, server, toolGlob) {
+					name = toolGlob
+				}
+				return policy.MatchTool([]string{glob}, server, name)
+			})
+		}
+		if !matched {
+			e.add(Problem, fmt.Sprintf("%q matches no declared tool (%s)", glob, rule), "correct it, or remove it; it is a glob on tool, or on server/tool")
+		}
+	}
+}
+
+// narrowed finds the allow that was meant for the top level, and added at the
+// end of the file, where it belongs to the last tool.
+func (e *exam) narrowed(t *policy.Tool) {
+	for _, own := range t.Allow[1:] {
+		for _, root := range own.Paths {
+			if !clients.Overlaps(root, t.Allow[0].Paths) {
+				e.add(Warning, fmt.Sprintf("allowing %s has no effect, since a tool's allow only narrows the top level's (%s)", root, own.Rule),
+					"put it in an allow above the first [heading]")
+			}
+		}
+	}
+}
+
+// unanchored finds patterns that start at the personal project's own folder, where no tool may go.
+func (e *exam) unanchored() {
+	for _, p := range slices.Concat(e.policy.Deny, e.policy.ReadOnly, e.policy.Unprotect) {
+		if e.project.Personal && !slices.ContainsFunc([]string{"/", "~", "**/"}, func(start string) bool { return strings.HasPrefix(p.Glob, start) }) {
+			e.add(Problem, fmt.Sprintf("%q matches nothing, since the personal project has no files of its own (%s)", p.Glob, p.Rule), `start it with "/" or "~/"`)
+		}
+	}
+}
+
+func (e *exam) ignored(s policy.Scan) {
+	for _, name := range s.Ignore {
+		if !scan.IsRule(name) {
+			e.add(Problem, fmt.Sprintf("ignore lists %q, which is no rule of the scanner", name), "copy the rule's name from a finding in `grit log --json`")
+		}
+	}
+}
+
+// pinned returns the tools that a server has been seen to list.
+func (e *exam) pinned(g *clients.Guard) []string {
+	if g.Server.Pin == policy.Off {
+		return nil
+	}
+	type pins struct {
+		Servers map[string]map[string][]string `json:"servers"`
+	}
+	file, err := jsonfile.File[pins]{Path: g.Project.Path("pins.json"), Loss: "accepts whatever each server lists next"}.Read()
+	e.failed(err)
+	return slices.Sorted(maps.Keys(file.Servers[g.Server.Name]))
+}
+
+// agentTools returns the tools key of each agent that has one. The policy has
+// loaded, so the file is either well formed or absent.
+func (e *exam) agentTools() map[string][]string {
+	var file struct {
+		Agents map[string]struct{ Tools []string }
+	}
+	data, _ := os.ReadFile(e.policy.Files[0])
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	e.failed(toml.Unmarshal(data, &file))
+	agents := map[string][]string{}
+	for name, agent := range file.Agents {
+		if agent.Tools != nil {
+			agents[name] = agent.Tools
+		}
+	}
+	return agents
+}
