@@ -12,7 +12,7 @@ import (
 
 	"github.com/grit-mcp/grit/internal/argpath"
 	"github.com/grit-mcp/grit/internal/base/pathglob"
-	"github.com/pelletier/go-toml/v2/unstable"
+	"github.com/grit-mcp/grit/internal/base/tomltree"
 )
 
 // decode reads a whole policy. Servers' sections are checked here, and read
@@ -20,8 +20,8 @@ import (
 func (p *Policy) decode(top *node) error {
 	d := &decoder{Policy: p}
 	// First, so that a newer file is not refused for the keys that make it newer.
-	if n := top.get("version"); n != nil && d.count(n) != 1 {
-		d.fail(n, fmt.Sprintf("the policy has version %s, and this grit reads version 1", n.text), "upgrade grit")
+	if n := top.Get("version"); n != nil && d.count(n) != 1 {
+		d.fail(n, fmt.Sprintf("the policy has version %s, and this grit reads version 1", n.Text), "upgrade grit")
 	}
 	d.table(top, keys{
 		"version":       func(*node) {},
@@ -37,14 +37,14 @@ func (p *Policy) decode(top *node) error {
 		"hooks":         d.hooks,
 		"agents": func(n *node) {
 			for _, section := range d.entries(n) {
-				p.agents[section.key] = d.agent(section)
+				p.agents[section.Key] = d.agent(section)
 			}
 		},
 		"servers": func(n *node) {
 			for _, section := range d.entries(n) {
-				p.servers[section.key] = section
+				p.servers[section.Key] = section
 				d.server(section, new(Server))
-				for _, entry := range append([]*node{section.get("defaults")}, section.get("tools").members()...) {
+				for _, entry := range append([]*node{section.Get("defaults")}, section.Get("tools").Members()...) {
 					d.tool(entry, new(Tool))
 				}
 			}
@@ -85,12 +85,12 @@ func (d *decoder) flow(n *node) {
 }
 
 func (d *decoder) agent(n *node) *Agent {
-	a := newAgent(n.key, n.rule())
+	a := newAgent(n.Key, n.Place())
 	operation := func(n *node) string { return choice(d, n, "read", "write") }
 	d.table(n, keys{
-		"tools":         func(n *node) { a.tools = limit{list(d, n, d.glob), n.rule()} },
-		"operations":    func(n *node) { a.operations = limit{list(d, n, operation), n.rule()} },
-		"classes":       func(n *node) { a.classes = limit{list(d, n, d.glob), n.rule()} },
+		"tools":         func(n *node) { a.tools = limit{list(d, n, d.glob), n.Place()} },
+		"operations":    func(n *node) { a.operations = limit{list(d, n, operation), n.Place()} },
+		"classes":       func(n *node) { a.classes = limit{list(d, n, d.glob), n.Place()} },
 		"rate":          func(n *node) { a.Rate = d.rate(n) },
 		"tainted_write": func(n *node) { a.taintedWrite = d.taintedWrite(n) },
 	})
@@ -98,22 +98,22 @@ func (d *decoder) agent(n *node) *Agent {
 }
 
 func (d *decoder) taintedWrite(n *node) setting {
-	return setting{choice(d, n, Deny, Approve, Warn, Allow), n.rule()}
+	return setting{choice(d, n, Deny, Approve, Warn, Allow), n.Place()}
 }
 
 func (d *decoder) hooks(n *node) {
-	if n.kind != unstable.Array {
+	if n.Kind != tomltree.Array {
 		d.fail(n, `"hooks" must be a list of tables`, "start each hook with [[hooks]], in double brackets")
 	}
 	d.Hooks = list(d, n, func(n *node) Hook {
-		h := Hook{Tools: []string{"*"}, Timeout: 5 * time.Second, Rule: n.rule()}
+		h := Hook{Tools: []string{"*"}, Timeout: 5 * time.Second, Rule: n.Place()}
 		d.table(n, keys{
 			"when":    func(n *node) { h.After = choice(d, n, "before", "after") == "after" },
 			"tools":   func(n *node) { h.Tools = list(d, n, d.glob) },
 			"command": func(n *node) { h.Command = d.command(n) },
 			"timeout": func(n *node) { h.Timeout = d.duration(n) },
 		})
-		if n.get("when") == nil || len(h.Command) == 0 {
+		if n.Get("when") == nil || len(h.Command) == 0 {
 			d.fail(n, "a hook needs when and command", `write them like when = "before" and command = ["./check", "--strict"]`)
 		}
 		d.protectNamed(h.Command)
@@ -124,11 +124,11 @@ func (d *decoder) hooks(n *node) {
 // command takes a list of words, or one string that needs no shell.
 func (d *decoder) command(n *node) []string {
 	var words []string
-	if n.kind == unstable.String {
-		if strings.ContainsAny(n.text, "\"'`\\$|&;<>()*") {
+	if n.Kind == tomltree.String {
+		if strings.ContainsAny(n.Text, "\"'`\\$|&;<>()*") {
 			d.fail(n, "a hook's command is not run by a shell", `write it as a list of words, or as ["sh", "-c", "..."]`)
 		}
-		words = strings.Fields(n.text)
+		words = strings.Fields(n.Text)
 	} else {
 		words = list(d, n, d.text)
 	}
@@ -169,7 +169,7 @@ func (d *decoder) server(n *node, s *Server) {
 		"tools":         func(n *node) { d.toolNames(n) },
 		"secret_env":    func(n *node) { s.Child.SecretEnv = d.secretEnv(n) },
 		"files":         func(n *node) { s.Files = list(d, n, d.root) },
-		"deny_methods":  func(n *node) { s.denyMethods = limit{list(d, n, d.glob), n.rule()} },
+		"deny_methods":  func(n *node) { s.denyMethods = limit{list(d, n, d.glob), n.Place()} },
 		"inherit_env":   func(n *node) { s.Child.InheritEnv = list(d, n, d.glob) },
 		"pin":           func(n *node) { s.Pin = choice(d, n, Block, Warn, Off) },
 		"sandbox":       func(n *node) { s.Child.Sandbox = choice(d, n, SandboxOff, SandboxAuto, SandboxRequire) },
@@ -179,18 +179,18 @@ func (d *decoder) server(n *node, s *Server) {
 }
 
 func (d *decoder) toolNames(n *node) {
-	if n.kind == unstable.Array {
+	if n.Kind == tomltree.Array {
 		d.fail(n, `"tools" must be a table`, "give each tool a heading of its own, like [servers.NAME.tools.TOOL]")
 	}
 	for _, entry := range d.entries(n) {
-		d.glob(&node{kind: unstable.String, key: "tools", text: entry.key, file: entry.file, line: entry.line})
+		d.glob(&node{Kind: tomltree.String, Key: "tools", Text: entry.Key, File: entry.File, Line: entry.Line})
 	}
 }
 
 func (d *decoder) secretEnv(n *node) map[string]string {
 	for _, member := range d.entries(n) {
-		if member.key == "" || strings.ContainsAny(member.key, "=\x00") || strings.HasPrefix(member.key, "GRIT_") {
-			d.fail(member, fmt.Sprintf("%q cannot be a server's variable", member.key), "use a name with no = that does not start with GRIT_")
+		if member.Key == "" || strings.ContainsAny(member.Key, "=\x00") || strings.HasPrefix(member.Key, "GRIT_") {
+			d.fail(member, fmt.Sprintf("%q cannot be a server's variable", member.Key), "use a name with no = that does not start with GRIT_")
 		}
 	}
 	return d.names(n, nil)
@@ -201,7 +201,7 @@ func (d *decoder) names(n *node, base map[string]string) map[string]string {
 	names := map[string]string{}
 	maps.Copy(names, base)
 	for _, member := range d.entries(n) {
-		names[member.key] = d.text(member)
+		names[member.Key] = d.text(member)
 	}
 	return names
 }
@@ -213,7 +213,7 @@ func (d *decoder) tool(n *node, t *Tool) {
 		return
 	}
 	d.table(n, keys{
-		"action":        func(n *node) { t.Action, t.actionRule = choice(d, n, Allow, Approve, Deny), n.rule() },
+		"action":        func(n *node) { t.Action, t.actionRule = choice(d, n, Allow, Approve, Deny), n.Place() },
 		"mutates":       func(n *node) { t.Mutates = d.boolean(n) },
 		"snapshot":      func(n *node) { t.Snapshot = choice(d, n, CoverTree, CoverPaths, CoverNone) },
 		"paths":         func(n *node) { t.Paths = list(d, n, d.selector) },
@@ -238,7 +238,7 @@ func (d *decoder) tool(n *node, t *Tool) {
 
 func (d *decoder) selector(n *node) string {
 	d.checkSelector(n, d.text(n))
-	return n.text
+	return n.Text
 }
 
 func (d *decoder) checkSelector(n *node, selector string) {
@@ -250,25 +250,25 @@ func (d *decoder) checkSelector(n *node, selector string) {
 func (d *decoder) matches(n *node, base []match) []match {
 	var own []match
 	for _, member := range d.entries(n) {
-		d.checkSelector(member, member.key)
-		if member.kind == unstable.Table {
-			d.fail(member, fmt.Sprintf("%q must be a regular expression", member.key), `put a nested name in quotes, like "options.ref" = '^[^-]'`)
+		d.checkSelector(member, member.Key)
+		if member.Kind == tomltree.Table {
+			d.fail(member, fmt.Sprintf("%q must be a regular expression", member.Key), `put a nested name in quotes, like "options.ref" = '^[^-]'`)
 		}
-		d.is(member, unstable.String, "a regular expression", "'^[^-]'")
-		re, err := regexp.Compile(member.text)
+		d.is(member, tomltree.String, "a regular expression", "'^[^-]'")
+		re, err := regexp.Compile(member.Text)
 		if err != nil {
 			d.fail(member, err.Error(), "write it in RE2 syntax, between single quotes")
 		}
-		own = append(own, match{member.key, re, member.rule()})
+		own = append(own, match{member.Key, re, member.Place()})
 	}
-	kept := slices.DeleteFunc(slices.Clone(base), func(m match) bool { return n.get(m.selector) != nil })
+	kept := slices.DeleteFunc(slices.Clone(base), func(m match) bool { return n.Get(m.selector) != nil })
 	return append(kept, own...)
 }
 
 func (d *decoder) class(n *node) string {
 	domain, operation, _ := strings.Cut(d.text(n), ":")
 	if domain == "" || operation == "" || strings.ContainsAny(domain+operation, ": *?") {
-		d.fail(n, fmt.Sprintf("%q is not a class", n.text), `write it as domain:operation, like "%s:write"`, cmp.Or(domain, "database"))
+		d.fail(n, fmt.Sprintf("%q is not a class", n.Text), `write it as domain:operation, like "%s:write"`, cmp.Or(domain, "database"))
 	}
-	return n.text
+	return n.Text
 }

@@ -1,6 +1,10 @@
 package policy
 
-import "embed"
+import (
+	"embed"
+
+	"github.com/grit-mcp/grit/internal/base/tomltree"
+)
 
 // Each profile is the body of a [servers.NAME] section.
 //
@@ -35,6 +39,5 @@ func loadProfile(name string) *node {
 	if err != nil {
 		return nil
 	}
-	b := builder{file: profileRule(name)}
-	return b.build(text)
+	return tomltree.Embedded(profileRule(name), text)
 }

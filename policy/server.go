@@ -94,12 +94,12 @@ func (p *Policy) Server(l Launch) *Server {
 	}
 	if section == nil {
 		s.Profile = s.fitting
-	} else if named := section.get("profile"); named != nil {
-		s.Profile = named.text
+	} else if named := section.Get("profile"); named != nil {
+		s.Profile = named.Text
 	}
 	profile := loadProfile(s.Profile)
 	if n := cmp.Or(section, profile); n != nil {
-		s.Rule = n.rule()
+		s.Rule = n.Place()
 	}
 
 	// Load has checked the section, so d meets no error.
@@ -115,17 +115,17 @@ func (p *Policy) Server(l Launch) *Server {
 			s.Files = append(s.Files, filepath.Clean(file))
 		}
 	}
-	d.tool(profile.get("defaults"), &base)
-	d.tool(section.get("defaults"), &base)
-	for _, entry := range slices.Concat(profile.get("tools").members(), section.get("tools").members()) {
-		if s.exact[entry.key] != nil {
+	d.tool(profile.Get("defaults"), &base)
+	d.tool(section.Get("defaults"), &base)
+	for _, entry := range slices.Concat(profile.Get("tools").Members(), section.Get("tools").Members()) {
+		if s.exact[entry.Key] != nil {
 			continue
 		}
-		built, own := profile.get("tools").get(entry.key), section.get("tools").get(entry.key)
+		built, own := profile.Get("tools").Get(entry.Key), section.Get("tools").Get(entry.Key)
 		t := new(base)
-		t.Name, t.Rule = entry.key, cmp.Or(own, built).rule()
-		if defaults := section.get("defaults"); own == nil && defaults != nil {
-			t.Rule += ", with " + defaults.rule()
+		t.Name, t.Rule = entry.Key, cmp.Or(own, built).Place()
+		if defaults := section.Get("defaults"); own == nil && defaults != nil {
+			t.Rule += ", with " + defaults.Place()
 		}
 		d.tool(built, t)
 		d.tool(own, t)

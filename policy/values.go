@@ -12,7 +12,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/period"
-	"github.com/pelletier/go-toml/v2/unstable"
+	"github.com/grit-mcp/grit/internal/base/tomltree"
 )
 
 // A decoder reads typed values from nodes, and keeps the first error. After
@@ -24,15 +24,15 @@ type decoder struct {
 
 func (d *decoder) fail(n *node, problem, advice string, args ...any) {
 	if d.err == nil {
-		d.err = hint.With(fmt.Errorf("%s: %s", n.rule(), problem), advice, args...)
+		d.err = hint.With(fmt.Errorf("%s: %s", n.Place(), problem), advice, args...)
 	}
 }
 
-func (d *decoder) is(n *node, kind unstable.Kind, what, example string) bool {
-	if n.kind != kind {
-		d.fail(n, fmt.Sprintf("%q must be %s", n.key, what), "write it like %s = %s", n.key, example)
+func (d *decoder) is(n *node, kind tomltree.Kind, what, example string) bool {
+	if n.Kind != kind {
+		d.fail(n, fmt.Sprintf("%q must be %s", n.Key, what), "write it like %s = %s", n.Key, example)
 	}
-	return n.kind == kind
+	return n.Kind == kind
 }
 
 // keys maps each key that a table may have to what reads its value.
@@ -40,19 +40,19 @@ type keys map[string]func(*node)
 
 func (d *decoder) table(n *node, known keys) {
 	for _, member := range d.entries(n) {
-		if read, ok := known[member.key]; ok {
+		if read, ok := known[member.Key]; ok {
 			read(member)
 			continue
 		}
-		problem := fmt.Sprintf("unknown key %q", member.key)
-		if home := homeOf(member.key); home != "" {
-			d.fail(member, problem, "%s belongs %s", member.key, home)
+		problem := fmt.Sprintf("unknown key %q", member.Key)
+		if home := homeOf(member.Key); home != "" {
+			d.fail(member, problem, "%s belongs %s", member.Key, home)
 		}
 		words := slices.Sorted(maps.Keys(known))
-		if member.kind == unstable.Table && n.line == member.line && nearest(member.key, words) == "" {
-			d.fail(member, problem, "if %s.%s is one name, put it in quotes; else use one of: %s", n.key, member.key, strings.Join(words, ", "))
+		if member.Kind == tomltree.Table && n.Line == member.Line && nearest(member.Key, words) == "" {
+			d.fail(member, problem, "if %s.%s is one name, put it in quotes; else use one of: %s", n.Key, member.Key, strings.Join(words, ", "))
 		}
-		d.unknown(member, problem, member.key, words)
+		d.unknown(member, problem, member.Key, words)
 	}
 }
 
@@ -113,48 +113,48 @@ func distance(a, b string) int {
 }
 
 func (d *decoder) entries(n *node) []*node {
-	if !d.is(n, unstable.Table, "a table", "{ key = value }") {
+	if !d.is(n, tomltree.Table, "a table", "{ key = value }") {
 		return nil
 	}
-	return n.children
+	return n.Children
 }
 
 func (d *decoder) text(n *node) string {
-	if d.is(n, unstable.String, "text", `"text"`) && (n.text == "" || strings.ContainsRune(n.text, 0)) {
-		d.fail(n, fmt.Sprintf("%q has a value that is empty or holds a NUL", n.key), "give it a value, or remove it")
+	if d.is(n, tomltree.String, "text", `"text"`) && (n.Text == "" || strings.ContainsRune(n.Text, 0)) {
+		d.fail(n, fmt.Sprintf("%q has a value that is empty or holds a NUL", n.Key), "give it a value, or remove it")
 	}
-	return n.text
+	return n.Text
 }
 
 func (d *decoder) boolean(n *node) bool {
-	return d.is(n, unstable.Bool, "true or false, without quotes", "true") && n.text == "true"
+	return d.is(n, tomltree.Bool, "true or false, without quotes", "true") && n.Text == "true"
 }
 
 func (d *decoder) count(n *node) int {
-	i, err := strconv.ParseInt(n.text, 0, 0)
-	if d.is(n, unstable.Integer, "a whole number, without quotes", "1") && (err != nil || i <= 0) {
-		d.fail(n, fmt.Sprintf("%q must be above zero", n.key), "give it a larger value, or remove it")
+	i, err := strconv.ParseInt(n.Text, 0, 0)
+	if d.is(n, tomltree.Integer, "a whole number, without quotes", "1") && (err != nil || i <= 0) {
+		d.fail(n, fmt.Sprintf("%q must be above zero", n.Key), "give it a larger value, or remove it")
 	}
 	return int(i)
 }
 
 func choice[T ~string](d *decoder, n *node, choices ...T) T {
-	if n.kind != unstable.String || !slices.Contains(choices, T(n.text)) {
+	if n.Kind != tomltree.String || !slices.Contains(choices, T(n.Text)) {
 		var known []string
 		for _, c := range choices {
 			known = append(known, string(c))
 		}
-		d.unknown(n, fmt.Sprintf("unknown value %q for %s", n.text, n.key), n.text, known)
+		d.unknown(n, fmt.Sprintf("unknown value %q for %s", n.Text, n.Key), n.Text, known)
 	}
-	return T(n.text)
+	return T(n.Text)
 }
 
 // list reads each element of a list. The result is never nil, so that an empty
 // list can be told from an absent one.
 func list[T any](d *decoder, n *node, read func(*node) T) []T {
 	values := []T{}
-	if d.is(n, unstable.Array, "a list", fmt.Sprintf("[%q]", n.text)) {
-		for _, element := range n.children {
+	if d.is(n, tomltree.Array, "a list", fmt.Sprintf("[%q]", n.Text)) {
+		for _, element := range n.Children {
 			values = append(values, read(element))
 		}
 	}
@@ -163,9 +163,9 @@ func list[T any](d *decoder, n *node, read func(*node) T) []T {
 
 func (d *decoder) glob(n *node) string {
 	if !doublestar.ValidatePattern(d.text(n)) {
-		d.fail(n, fmt.Sprintf("%q is not a valid glob", n.text), `close each [ and {, or put a \ before it`)
+		d.fail(n, fmt.Sprintf("%q is not a valid glob", n.Text), `close each [ and {, or put a \ before it`)
 	}
-	return n.text
+	return n.Text
 }
 
 // path reads a path that is to be taken as written, apart from a leading "~/".
@@ -173,26 +173,26 @@ func (d *decoder) path(n *node) string {
 	if path := d.text(n); strings.HasPrefix(path, "$") || strings.HasPrefix(path, "~") && path != "~" && path[1] != '/' {
 		d.fail(n, fmt.Sprintf("%q is not expanded", path), `write "~/" for the home folder, or "./" before a name that really starts so`)
 	}
-	return n.text
+	return n.Text
 }
 
 func (d *decoder) root(n *node) string {
-	if strings.ContainsAny(n.text, "*?") {
-		d.fail(n, fmt.Sprintf("%s takes plain paths, and %q is a glob", n.key, n.text), "name the folder; all that is below it is covered")
+	if strings.ContainsAny(n.Text, "*?") {
+		d.fail(n, fmt.Sprintf("%s takes plain paths, and %q is a glob", n.Key, n.Text), "name the folder; all that is below it is covered")
 	}
 	return d.abs(d.path(n))
 }
 
 func (d *decoder) roots(n *node) Roots {
-	return Roots{list(d, n, d.root), n.rule()}
+	return Roots{list(d, n, d.root), n.Place()}
 }
 
 // pattern refuses what would be read as a rule that matches nothing.
 func (d *decoder) pattern(n *node) Pattern {
 	if strings.HasPrefix(d.path(n), "!") {
-		d.fail(n, fmt.Sprintf("%s has no exceptions, so %q would match nothing", n.key, n.text), `remove it, or write "./" before a name that really starts so`)
+		d.fail(n, fmt.Sprintf("%s has no exceptions, so %q would match nothing", n.Key, n.Text), `remove it, or write "./" before a name that really starts so`)
 	}
-	return Pattern{d.glob(n), n.rule()}
+	return Pattern{d.glob(n), n.Place()}
 }
 
 func (d *decoder) size(n *node) int64 {
@@ -200,32 +200,32 @@ func (d *decoder) size(n *node) int64 {
 		"": 1, "B": 1, "kB": 1e3, "KB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12,
 		"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40,
 	}
-	unit := strings.TrimLeft(n.text, "0123456789._")
-	number, err := strconv.ParseFloat(strings.TrimSuffix(n.text, unit), 64)
+	unit := strings.TrimLeft(n.Text, "0123456789._")
+	number, err := strconv.ParseFloat(strings.TrimSuffix(n.Text, unit), 64)
 	bytes := number * units[strings.TrimSpace(unit)]
-	if err != nil || bytes < 1 || bytes >= math.MaxInt64 || n.kind == unstable.Float {
-		d.fail(n, fmt.Sprintf("%q is not a size", n.text), `write it like %s = "8MiB", in B, KiB, MiB, GiB, TiB, KB, MB, GB or TB`, n.key)
+	if err != nil || bytes < 1 || bytes >= math.MaxInt64 || n.Kind == tomltree.Float {
+		d.fail(n, fmt.Sprintf("%q is not a size", n.Text), `write it like %s = "8MiB", in B, KiB, MiB, GiB, TiB, KB, MB, GB or TB`, n.Key)
 	}
 	return int64(bytes)
 }
 
 func (d *decoder) duration(n *node) time.Duration {
-	length, ok := period.Parse(n.text)
+	length, ok := period.Parse(n.Text)
 	if !ok {
-		d.fail(n, fmt.Sprintf("%q is not a length of time", n.text), `write it like %s = "30s", in ms, s, m, h or d`, n.key)
+		d.fail(n, fmt.Sprintf("%q is not a length of time", n.Text), `write it like %s = "30s", in ms, s, m, h or d`, n.Key)
 	}
 	return length
 }
 
 func (d *decoder) rate(n *node) Rate {
-	number, length, _ := strings.Cut(n.text, "/")
+	number, length, _ := strings.Cut(n.Text, "/")
 	if len(length) == 1 && length > "9" {
 		length = "1" + length
 	}
 	calls, err := strconv.Atoi(number)
 	per, ok := period.Parse(length)
 	if err != nil || calls <= 0 || !ok {
-		d.fail(n, fmt.Sprintf("%q is not a rate", n.text), `write it like rate = "60/1m": calls, then a length of time`)
+		d.fail(n, fmt.Sprintf("%q is not a rate", n.Text), `write it like rate = "60/1m": calls, then a length of time`)
 	}
-	return Rate{calls, per, n.rule()}
+	return Rate{calls, per, n.Place()}
 }
