@@ -2,7 +2,6 @@ package snap
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +10,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/klauspost/compress/s2"
 	"golang.org/x/sys/unix"
+
+	"github.com/grit-mcp/grit/internal/base/durable"
 )
 
 // put stores an object, unless it is there already. It compresses into scratch, if given one.
@@ -60,7 +61,7 @@ func (o *objects) append(h header, payload []byte) error {
 	}
 	offset := o.last.end + int64(len(o.buf))
 	o.buf = append(h.appendAt(o.buf, offset), payload...)
-	o.note(h.key, place{o.last.number, uint32(offset), headerSize + h.stored})
+	o.addToTail(h.key, extent{o.last.number, uint32(offset), headerSize + h.stored})
 	if len(o.buf) < 1<<20 {
 		return nil
 	}
@@ -100,7 +101,7 @@ func (o *objects) openLast() error {
 	}
 	if o.last.end == 0 {
 		own := filepath.Dir(o.dir)
-		if err := o.attempt("sync", func() error { return errors.Join(syncDir(o.dir), syncDir(own), syncDir(filepath.Dir(own))) }); err != nil {
+		if err := o.attempt("sync", func() error { return durable.SyncFolders(o.disk, o.dir, own, filepath.Dir(own)) }); err != nil {
 			return err
 		}
 	}
@@ -113,14 +114,6 @@ func (o *objects) openLast() error {
 		return err
 	}
 	return f.Truncate(o.last.end)
-}
-
-func syncDir(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }
 
 // flush hands the buffer to the kernel, where other processes see it.
@@ -152,7 +145,7 @@ func (o *objects) sync() error {
 	if o.failed = o.openLast(); o.failed != nil {
 		return o.failed
 	}
-	if o.failed = o.attempt("sync", func() error { return o.fsync(o.out) }); o.failed != nil {
+	if o.failed = o.attempt("sync", func() error { return o.disk.Sync(o.out) }); o.failed != nil {
 		// The kernel now counts these pages as clean, and a later sync would
 		// pass over them. Writing them again gives that sync something to do.
 		_, _ = io.Copy(io.NewOffsetWriter(o.out, o.synced), io.NewSectionReader(o.last.file, o.synced, o.last.end-o.synced))

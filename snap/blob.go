@@ -40,7 +40,8 @@ func (w *blobWriter) write(r io.Reader, size int64) (k key, total int64, err err
 			}
 			list.key(k)
 		}
-		if total += int64(n); n < want || total == size {
+		total += int64(n)
+		if n < want || total == size {
 			break
 		}
 	}
@@ -79,7 +80,8 @@ func (o *objects) readBlob(e entry, use func([]byte) error) error {
 	keys, err := o.chunks(e)
 	for i := 0; err == nil && i < len(keys); i++ {
 		var data []byte
-		if data, err = o.get(keys[i]); err == nil {
+		data, err = o.get(keys[i])
+		if err == nil {
 			err = use(data)
 		}
 	}

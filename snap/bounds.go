@@ -22,7 +22,7 @@ type Usage struct {
 // Check measures a scope from metadata, and returns the error that Begin would
 // give if it is past its bounds. It writes nothing, and waits for nothing.
 func (s *Store) Check(ctx context.Context, scope Scope) (Usage, error) {
-	c, err := Open(s.project, s.options).surveyWithin(ctx, scope, false)
+	c, err := newScanner(s.records, &amendments{}, s.progress).scanWithin(ctx, scope, false)
 	if c == nil {
 		return Usage{}, err
 	}
@@ -30,11 +30,14 @@ func (s *Store) Check(ctx context.Context, scope Scope) (Usage, error) {
 }
 
 // Size returns the bytes that the store takes up.
-func (s *Store) Size() (total int64, err error) {
-	err = filepath.WalkDir(s.objects.dir, func(_ string, d fs.DirEntry, err error) error {
+func (s *Store) Size() (int64, error) { return s.objects.diskUsage() }
+
+func (o *objects) diskUsage() (total int64, err error) {
+	err = filepath.WalkDir(o.dir, func(_ string, d fs.DirEntry, err error) error {
 		if err == nil && !d.IsDir() {
 			var info fs.FileInfo
-			if info, err = d.Info(); err == nil {
+			info, err = d.Info()
+			if err == nil {
 				total += info.Size()
 			}
 		}
@@ -54,32 +57,6 @@ func (c *capture) usage() (u Usage) {
 	return u
 }
 
-// surveyWithin surveys a scope, and refuses one that is past its bounds.
-func (s *Store) surveyWithin(ctx context.Context, scope Scope, watch bool) (*capture, error) {
-	rules, err := s.rules(scope.Exclude)
-	if err != nil {
-		return nil, err
-	}
-	limits := scope.filled()
-	// The walk goes a little past the bound, to have something to say about where the files are.
-	c := &capture{store: s, ctx: ctx, rules: rules, watch: watch, maxFiles: limits.MaxFiles + 10_000}
-	c.named = s.withTargets(slices.Concat(scope.Named, scope.Files))
-	err = c.surveyScope(scope.Roots)
-	switch u := c.usage(); {
-	case errors.Is(err, errOverrun):
-		err = c.tooBig(fmt.Sprintf("more than %d files", limits.MaxFiles), "max_files", true)
-		for _, t := range c.trackers {
-			t.set(t.top, entry{}) // half a walk is of no use, and may be large
-		}
-	case err != nil:
-	case u.Files > limits.MaxFiles:
-		err = c.tooBig(fmt.Sprintf("%d files, and the limit is %d", u.Files, limits.MaxFiles), "max_files", true)
-	case u.Bytes > limits.MaxBytes:
-		err = c.tooBig(fmt.Sprintf("%s, and the limit is %s", byteSize(u.Bytes), byteSize(limits.MaxBytes)), "max_bytes", false)
-	}
-	return c, err
-}
-
 // tooBig names the three heaviest things at the top of the roots.
 func (c *capture) tooBig(amount, setting string, byFiles bool) error {
 	type share struct {
@@ -94,7 +71,7 @@ func (c *capture) tooBig(amount, setting string, byFiles bool) error {
 		}
 		for _, n := range nodes {
 			if w := n.weigh(byFiles); w > 0 {
-				shares = append(shares, share{c.store.relative(n.path()), w})
+				shares = append(shares, share{c.scanner.tree.relative(n.path()), w})
 			}
 		}
 	}

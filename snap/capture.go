@@ -19,108 +19,83 @@ import (
 	stamps "github.com/grit-mcp/grit/internal/base/stamp"
 )
 
-// A capture stores the present state of some roots. It first surveys them all,
+// A capture stores the present state of some roots. It first scans them all,
 // from metadata, so that bounds are checked before anything is copied.
 type capture struct {
-	store    *Store
-	ctx      context.Context
-	rules    rules
-	named    []string
-	watch    bool // more captures will follow
-	maxFiles int  // see walk
-	trackers []*tracker
-	guessed  []*tracker // those that went by events alone
+	scanner     *scanner
+	ctx         context.Context
+	rules       rules
+	named       []string
+	watch       bool // more captures will follow
+	maxFiles    int  // see walk
+	trackers    []*tracker
+	incremental []*tracker // those that went by events alone
 }
 
-type trackerKey struct {
-	path           string
-	whole, lasting bool
-}
-
-// tracker returns the tracker for a root, as it was left by the last capture or process.
-func (s *Store) tracker(r root) *tracker {
-	k := trackerKey{r.path, r.whole, r.lasting}
-	t := s.trackers[k]
-	if t == nil {
-		if t = s.newTracker(r); r.lasting {
-			t.loadCache()
-		}
-		s.trackers[k] = t
-	}
-	t.used = s.captures
-	return t
-}
-
-// forgetIdle keeps memory flat over calls that each name something new.
-func (s *Store) forgetIdle() {
-	s.captures++
-	maps.DeleteFunc(s.trackers, func(_ trackerKey, t *tracker) bool {
-		return !t.lasting && s.captures-t.used > 64
-	})
-}
-
-// survey looks at one root.
-func (c *capture) survey(r root) error {
-	t := c.store.tracker(r)
+// scan looks at one root.
+func (c *capture) scan(r root) error {
+	t := c.scanner.tracker(r)
 	if !slices.Equal(t.rules.globs, c.rules.globs) {
 		t.stale = true
 	}
-	if t.rules = c.rules; c.watch && t.lasting {
+	t.rules = c.rules
+	if c.watch && t.persistent {
 		t.startWatching()
 	}
 	walked, err := t.refresh(c.ctx, false, c.named, c.maxFiles)
-	if c.trackers = append(c.trackers, t); !walked {
-		c.guessed = append(c.guessed, t)
+	c.trackers = append(c.trackers, t)
+	if !walked {
+		c.incremental = append(c.incremental, t)
 	}
 	return err
 }
 
-// surveyScope looks at the roots, and then at each other path that they do not cover.
-func (c *capture) surveyScope(roots []string) error {
+// scanScope looks at the roots, and then at each other path that they do not cover.
+func (c *capture) scanScope(roots []string) error {
 	var trees []string
 	for _, path := range roots {
-		trees = append(trees, resolve(c.store.absolute(path)))
+		trees = append(trees, resolve(c.scanner.tree.absolute(path)))
 	}
-	for _, path := range c.rules.takenBack() {
+	for _, path := range c.rules.reincluded() {
 		if withinAny(path, trees) {
 			trees = append(trees, resolveParent(path))
 		}
 	}
 	slices.Sort(trees) // a folder before what is in it
 	for i, path := range slices.Concat(trees, slices.Sorted(slices.Values(c.named))) {
-		if c.store.forbidden(path) || slices.ContainsFunc(c.trackers, func(t *tracker) bool { return t.covers(path) }) {
+		if c.scanner.tree.forbidden(path) || slices.ContainsFunc(c.trackers, func(t *tracker) bool { return t.covers(path) }) {
 			continue
 		}
-		r := root{path: anchor(path), lasting: i < len(trees)}
-		r.whole = !r.lasting && c.rules.excludedOnTheWay(path)
-		if err := c.survey(r); err != nil {
+		r := root{path: anchor(path), persistent: i < len(trees)}
+		r.unfiltered = !r.persistent && c.rules.excludedOnTheWay(path)
+		if err := c.scan(r); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// commit stores what the survey found. Past budget bytes, the largest files are only fingerprinted.
+// commit stores what the scan found. Past budget bytes, the largest files are only fingerprinted.
 func (c *capture) commit(budget int64) ([]root, error) {
 	var roots []root
 	for _, t := range c.trackers {
 		if err := t.commit(c.ctx, &budget); err != nil {
 			return nil, err
 		}
-		roots = append(roots, root{t.top.name, t.whole, t.lasting, t.top.entry})
+		roots = append(roots, root{t.top.name, t.unfiltered, t.persistent, t.top.entry})
 	}
 	return roots, nil
 }
 
 func (t *tracker) commit(ctx context.Context, budget *int64) error {
-	o := t.store.objects
+	o := t.scanner.objects
 	t.reconcile(o)
 	nodes := slices.SortedFunc(maps.Keys(t.unread), func(a, b *node) int { return cmp.Compare(a.size, b.size) })
 	var total int64
 	nodes = slices.DeleteFunc(nodes, func(n *node) bool {
 		if e := n.entry; e.size > *budget-total && e.kind != link {
 			e.kind = large
-			t.set(n, t.store.fingerprint(e, n.path(), n.stamp))
+			t.set(n, t.scanner.tree.fingerprint(e, n.path(), n.stamp))
 			return true
 		}
 		total += n.size
@@ -143,11 +118,11 @@ func (t *tracker) commit(ctx context.Context, budget *int64) error {
 
 func (t *tracker) readAll(ctx context.Context, nodes []*node, total int64) error {
 	group, ctx := errgroup.WithContext(ctx)
-	progress := t.store.meter("storing files", total)
+	progress := t.scanner.progress.meter("storing files", total)
 	var next atomic.Int64
 	for range min(workers, len(nodes)) {
 		group.Go(func() error {
-			w := blobWriter{objects: t.store.objects}
+			w := blobWriter{objects: t.scanner.objects}
 			for i := next.Add(1) - 1; i < int64(len(nodes)); i = next.Add(1) - 1 {
 				if err := t.read(ctx, nodes[i], &w); err != nil {
 					return err
@@ -160,7 +135,7 @@ func (t *tracker) readAll(ctx context.Context, nodes []*node, total int64) error
 	err := group.Wait()
 	for _, n := range nodes {
 		if n.kind == absent && n.parent != nil {
-			if i, ok := n.parent.dir.search(n.label); ok {
+			if i, ok := n.parent.dir.search(n.hashedName); ok {
 				n.parent.dir.children = slices.Delete(n.parent.dir.children, i, i+1)
 			}
 		}
@@ -172,14 +147,14 @@ func (t *tracker) read(ctx context.Context, n *node, w *blobWriter) error {
 	path, began := n.path(), time.Now().UnixNano()
 	e, at, err := w.readAt(ctx, unix.AT_FDCWD, path, n.entry, n.stamp)
 	switch {
-	case err != nil && !t.store.objects.healthy():
+	case err != nil && !t.scanner.objects.healthy():
 		return err
 	case gone(err):
 		e = entry{}
-	case barred(err):
+	case denied(err):
 		e = n.entry
 		e.kind = unreadable
-		e = t.store.fingerprint(e, path, n.stamp)
+		e = t.scanner.tree.fingerprint(e, path, n.stamp)
 	case err != nil:
 		return err
 	default:
@@ -221,7 +196,8 @@ func (w *blobWriter) readAt(ctx context.Context, dir int, name string, e entry, 
 	}
 	defer unix.Close(fd)
 	var st unix.Stat_t
-	if err = unix.Fstat(fd, &st); err == nil && kindOf(&st) != file {
+	err = unix.Fstat(fd, &st)
+	if err == nil && kindOf(&st) != file {
 		err = unix.ENOENT // no longer a file
 	}
 	if err != nil {

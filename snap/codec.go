@@ -47,7 +47,8 @@ func (d *decoder) require(ok bool) {
 
 func (d *decoder) number() uint64 {
 	v, n := binary.Uvarint(d.rest)
-	if d.require(n > 0); d.bad {
+	d.require(n > 0)
+	if d.bad {
 		return 0
 	}
 	d.rest = d.rest[n:]
@@ -57,14 +58,16 @@ func (d *decoder) number() uint64 {
 // count reads a length, which cannot be more than the bytes that are left.
 func (d *decoder) count() int {
 	n := d.number()
-	if d.require(n <= uint64(len(d.rest))); d.bad {
+	d.require(n <= uint64(len(d.rest)))
+	if d.bad {
 		return 0
 	}
 	return int(n)
 }
 
 func (d *decoder) take(n int) []byte {
-	if d.require(n <= len(d.rest)); d.bad {
+	d.require(n <= len(d.rest))
+	if d.bad {
 		return make([]byte, n)
 	}
 	b := d.rest[:n]

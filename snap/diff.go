@@ -39,7 +39,7 @@ func (d *delta) compare(path string, before, after entry) error {
 		return nil
 	}
 	c := change{path, before.shallow(), after.shallow()}
-	hidden := before.kind == closed || after.kind == closed
+	hidden := before.kind == unlistable || after.kind == unlistable
 	switch {
 	case before.isDir() && after.isDir():
 		d.set(c)

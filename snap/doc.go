@@ -5,6 +5,16 @@
 // call is over. [Store.Rollback] puts back what a window changed, and is a
 // window itself.
 //
+// # Words
+//
+//   - A capture is the stored state of some roots. A scan finds that state from
+//     metadata, by a walk or from a watcher's events, and a commit stores it.
+//   - A tracker mirrors one root in memory, so that a capture reads only what changed.
+//   - A record is a window as it is stored. Its marker is a file that shows it not
+//     to be closed yet, and an orphan is a window whose process died before that.
+//   - The turn lets one call at a time write. A window is shared if others may have written too.
+//   - An amendment is changes that were found after a window's caller had its result.
+//
 // # Invariants
 //
 //   - A window's first capture is synced before Begin returns.

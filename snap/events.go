@@ -5,19 +5,19 @@ import (
 	"slices"
 )
 
-// A spot is a name in a folder, which may have no node yet.
-type spot struct {
+// A dirent is a name in a folder, which may have no node yet.
+type dirent struct {
 	dir  *node
 	name string
 }
 
-// news is what the watcher has said about a spot.
-type news uint8
+// eventMask is what the watcher has said about a dirent.
+type eventMask uint8
 
 const (
-	touched  news = 1 << iota // created, removed, renamed or given new attributes
-	written                   // written to
-	released                  // closed by a writer, whose mappings are gone too
+	touched      eventMask = 1 << iota // created, removed, renamed or given new attributes
+	written                            // written to
+	writerClosed                       // closed by a writer, whose mappings are gone too
 )
 
 // startWatching takes effect with the next walk, which adds each folder.
@@ -44,12 +44,12 @@ func (t *tracker) watch(n *node, path string) {
 		return
 	}
 	var id int32
-	err := t.store.objects.attempt("watch", func() (err error) {
+	err := t.scanner.objects.attempt("watch", func() (err error) {
 		id, err = t.watcher.add(path)
 		return err
 	})
 	switch {
-	case gone(err) || barred(err): // the folder above reports the end of that
+	case gone(err) || denied(err): // the folder above reports the end of that
 	case err != nil:
 		t.stopWatching()
 	default:
@@ -75,15 +75,15 @@ func (t *tracker) drain() {
 	if t.watcher == nil {
 		return
 	}
-	complete := t.watcher.read(func(id int32, name string, what news) {
+	complete := t.watcher.read(func(id int32, name string, what eventMask) {
 		switch n := t.watched[id]; {
 		case n == nil:
 		case n.kind == folder && name != "" && name != cacheTag:
-			t.events[spot{n, name}] |= what
+			t.events[dirent{n, name}] |= what
 		case n.parent == nil:
 			t.stale = true
 		default:
-			t.events[spot{n.parent, n.name}] |= touched
+			t.events[dirent{n.parent, n.name}] |= touched
 		}
 	})
 	if !complete {
@@ -91,11 +91,11 @@ func (t *tracker) drain() {
 	}
 }
 
-// spots returns what to look at again, the highest first, so that a path is not
+// dirents returns what to look at again, the highest first, so that a path is not
 // followed through a folder that has been replaced.
-func (w *walk) spots(named []string) []spot {
-	depths := map[spot]int{}
-	add := func(at spot) {
+func (w *walk) dirents(named []string) []dirent {
+	depths := map[dirent]int{}
+	add := func(at dirent) {
 		depths[at] = 0
 		for n := at.dir; n != nil; n = n.parent {
 			depths[at]++
@@ -107,14 +107,14 @@ func (w *walk) spots(named []string) []spot {
 	for _, path := range named {
 		if within(path, w.top.name) {
 			if n, missing := w.nearest(path); missing == "" {
-				add(spot{n.parent, n.name})
+				add(dirent{n.parent, n.name})
 			}
 		}
 	}
 	if w.polling {
 		for n := range w.linked {
-			add(spot{n.parent, n.name})
+			add(dirent{n.parent, n.name})
 		}
 	}
-	return slices.SortedFunc(maps.Keys(depths), func(a, b spot) int { return depths[a] - depths[b] })
+	return slices.SortedFunc(maps.Keys(depths), func(a, b dirent) int { return depths[a] - depths[b] })
 }

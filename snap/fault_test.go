@@ -65,7 +65,7 @@ func TestEachWriteFailsInTurn(t *testing.T) {
 			return err
 		})
 		f.looksLike(before)
-		retry(func() error { return f.store.tidy(background) })
+		retry(func() error { return f.store.maintain(background) })
 		f.rollback(undone.ID, Rollback{})
 		f.looksLike(after)
 		if f.sound(); !struck() {

@@ -25,7 +25,7 @@ const sampleID = 1_800_000_000_000_000
 // sample fills a store with one window, from fixed metadata: it deleted a folder and a link, and changed a file.
 func sample(f *fixture) (*record, *tracker) {
 	s := f.store
-	t := s.newTracker(root{path: f.root, lasting: true})
+	t := s.scanner.newTracker(root{path: f.root, persistent: true})
 	r := &record{id: sampleID, ended: sampleID*1000 + 5, shared: true, budget: 2 << 30, exclude: []string{"build"},
 		named: []string{f.path("a")}, files: []string{"/srv/state.json"}, gaps: []gap{{f.path("pipe"), special}}}
 	f.must(os.MkdirAll(s.objects.dir, 0o700))
@@ -36,8 +36,8 @@ func sample(f *fixture) (*record, *tracker) {
 				e.key, err = s.objects.put([]byte(content), nil)
 				f.must(err)
 			}
-			n := &node{label: labelOf(name), parent: parent, stamp: stamp{7, e.size, 8, 9}}
-			if i, found := parent.dir.search(n.label); found {
+			n := &node{hashedName: hashName(name), parent: parent, stamp: stamp{7, e.size, 8, 9}}
+			if i, found := parent.dir.search(n.hashedName); found {
 				n = parent.dir.children[i]
 			} else {
 				parent.dir.children = slices.Insert(parent.dir.children, i, n)
@@ -59,7 +59,7 @@ func sample(f *fixture) (*record, *tracker) {
 		f.must(storeFolder(s.objects, t.top))
 		r.before = []root{{f.root, false, true, t.top.entry}}
 		f.must(s.objects.set(windowKey(0), horizon{sampleID - 5, []uint64{sampleID - 9}, 1234}.encode(), nil))
-		f.must(s.save(r))
+		f.must(s.records.save(r))
 		return s.objects.writeIndex()
 	}))
 	return r, t
@@ -159,7 +159,7 @@ func TestDamagedCachesAreRebuilt(t *testing.T) {
 		f := newFixture(t, false)
 		f.write("a", "1")
 		id, _ := f.call(func() { f.remove("a") })
-		cache := f.store.tracker(root{path: f.root, lasting: true}).cachePath()
+		cache := f.store.scanner.tracker(root{path: f.root, persistent: true}).cachePath()
 		f.must(f.store.Close())
 		f.write(cache, damage)
 		f.write(".grit/snapshots/index", damage)
@@ -172,7 +172,7 @@ func TestDamagedCachesAreRebuilt(t *testing.T) {
 
 func TestStoredNamesAreDistrusted(t *testing.T) {
 	for _, name := range []string{"", ".", "..", "a/b", "/etc", "a\x00", ".grit", ".GRIT"} {
-		if _, err := parseListing(listing{children: []child{{labelOf(name), entry{kind: file}}}}.encode()); err == nil {
+		if _, err := parseListing(listing{children: []child{{hashName(name), entry{kind: file}}}}.encode()); err == nil {
 			t.Errorf("%q passed", name)
 		}
 	}
@@ -193,13 +193,13 @@ func FuzzPack(f *testing.F) {
 		wrapped := append(h.appendAt([]byte(packMagic), int64(len(packMagic))), data...)
 		for _, pack := range [][]byte{data, wrapped} {
 			var next int64
-			follow := func(at place) {
+			follow := func(at extent) {
 				if int64(at.offset) != next && (next != 0 || at.offset != uint32(len(packMagic))) {
 					t.Fatalf("%+v does not start at %d", at, next)
 				}
 				next = int64(at.offset + at.length)
 			}
-			end, err := scanPack(bytes.NewReader(pack), 1, 0, int64(len(pack)), func(h header, payload []byte, at place) {
+			end, err := scanPack(bytes.NewReader(pack), 1, 0, int64(len(pack)), func(h header, payload []byte, at extent) {
 				if follow(at); !bytes.Equal(append(h.appendAt(nil, int64(at.offset)), payload...), pack[at.offset:next]) {
 					t.Fatalf("%+v does not encode as it was read", at)
 				}
@@ -214,7 +214,7 @@ func FuzzPack(f *testing.F) {
 
 func FuzzTree(f *testing.F) {
 	f.Add(listing{parts: make([]key, fanOut)}.encode())
-	f.Add(listing{children: []child{{labelOf("a"), entry{kind: file, mode: 0o644, size: 3}}}}.encode())
+	f.Add(listing{children: []child{{hashName("a"), entry{kind: file, mode: 0o644, size: 3}}}}.encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		l, err := parseListing(data)
 		if err != nil {
@@ -224,7 +224,7 @@ func FuzzTree(f *testing.F) {
 			t.Fatal(l, again, err)
 		}
 		for _, c := range l.children {
-			if path := join("/w", c.name); Open("/", Options{}).absolute(path) != path || len(components(path, "/w")) != 1 {
+			if path := join("/w", c.name); Open("/", Options{}).tree.absolute(path) != path || len(components(path, "/w")) != 1 {
 				t.Fatalf("%q leaves its folder", c.name)
 			}
 		}
@@ -235,10 +235,10 @@ func FuzzWindow(f *testing.F) {
 	fix := newFixture(f, false)
 	r, _ := sample(fix)
 	s := fix.store
-	f.Add(s.encodeRecord(r))
+	f.Add(s.records.encode(r))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if r, err := s.parseRecord(1, data); err == nil {
-			if again, err := s.parseRecord(1, s.encodeRecord(r)); err != nil || !reflect.DeepEqual(r, again) {
+		if r, err := s.records.parse(1, data); err == nil {
+			if again, err := s.records.parse(1, s.records.encode(r)); err != nil || !reflect.DeepEqual(r, again) {
 				t.Fatal(r, again, err)
 			}
 		}
@@ -250,7 +250,7 @@ func FuzzStatCache(f *testing.F) {
 	body, _ := cacheBody(golden(fix, "stat"), cacheMagic)
 	f.Add(body)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		tracker := fix.store.newTracker(root{path: "/w"})
+		tracker := fix.store.scanner.newTracker(root{path: "/w"})
 		if tracker.decodeCache(data); int64(tracker.files) != tracker.top.weigh(true) {
 			t.Fatal(tracker.files, tracker.top.weigh(true))
 		}

@@ -54,14 +54,14 @@ func newFixture(t tb, watching bool) *fixture {
 	return f
 }
 
-// open stands for another process. Its work for quiet times runs only when a test asks.
+// open stands for another process. Its work for idle times runs only when a test asks.
 func (f *fixture) open() *Store {
 	s := Open(f.root, Options{Private: []string{"keys"}, Amended: func(id string, r Result) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.amended[id] = append(f.amended[id], summary(r.Changes)...)
 	}})
-	s.noWatcher, s.smallTree, s.quietAfter = !f.watching, 0, time.Hour
+	s.scanner.noWatcher, s.scanner.smallTree, s.idle.delay = !f.watching, 0, time.Hour
 	f.Cleanup(func() { _ = s.Close() })
 	return s
 }
@@ -78,7 +78,7 @@ func (f *fixture) must(err error) {
 	}
 }
 
-func (f *fixture) path(name string) string { return f.store.absolute(name) }
+func (f *fixture) path(name string) string { return f.store.tree.absolute(name) }
 
 func (f *fixture) write(name, content string) {
 	f.Helper()

@@ -12,7 +12,7 @@ import (
 )
 
 // After this line come a list of packs, each a number and the length that is
-// indexed, and then rows in key order: a key, and a place as three uint32s.
+// indexed, and then rows in key order: a key, and an extent as three uint32s.
 const (
 	indexMagic = "grit index 1\n"
 	rowSize    = 44
@@ -59,9 +59,9 @@ func (x *index) close() {
 
 func (x *index) len() int { return len(x.rows) / rowSize }
 
-func (x *index) row(i int) (key, place) {
+func (x *index) row(i int) (key, extent) {
 	b := x.rows[i*rowSize:]
-	return key(b), place{binary.BigEndian.Uint32(b[32:]), binary.BigEndian.Uint32(b[36:]), binary.BigEndian.Uint32(b[40:])}
+	return key(b), extent{binary.BigEndian.Uint32(b[32:]), binary.BigEndian.Uint32(b[36:]), binary.BigEndian.Uint32(b[40:])}
 }
 
 // search returns the first row at or after k.
@@ -85,7 +85,7 @@ func (o *objects) writeIndex() error {
 		e.number(uint64(number))
 		e.signed(o.packs[number].end)
 	})
-	add := func(k key, at place) {
+	add := func(k key, at extent) {
 		if o.packs[at.pack] != nil {
 			e.key(k)
 			for _, v := range [...]uint32{at.pack, at.offset, at.length} {

@@ -41,11 +41,11 @@ func (h *history) add(c change, rollback bool) {
 // changed, wherever that was, and whatever else differs in the target's own scope.
 func (p *plan) widen(own *delta) (*delta, error) {
 	s := p.store
-	_, _, now, err := s.recapture(p.ctx, p.target)
+	_, _, now, err := s.scanner.recapture(p.ctx, p.target)
 	if err != nil {
 		return nil, err
 	}
-	later, err := s.later(p.target.id)
+	later, err := s.records.later(p.target.id)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,8 @@ func (p *plan) widen(own *delta) (*delta, error) {
 	err = p.replay(p.target, own)
 	for i := 0; i < len(later) && err == nil; i++ {
 		var d *delta
-		if d, err = s.delta(later[i]); err == nil {
+		d, err = s.records.delta(later[i])
+		if err == nil {
 			err = p.replay(later[i], d)
 		} else if errors.Is(err, errDamaged) {
 			err = nil // its changes count as foreign

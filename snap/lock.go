@@ -3,8 +3,6 @@ package snap
 import (
 	"context"
 	"os"
-	"sync"
-	"time"
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
@@ -58,71 +56,5 @@ func (l lock) lockFile(ctx context.Context) (func(), error) {
 		return unlock, err
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	}
-}
-
-// takeTurn waits until no other call or rollback is at work. It creates the store.
-func (s *Store) takeTurn(ctx context.Context) (release func(), err error) {
-	s.quiet.interrupt()
-	if err := s.turn.enter(ctx); err != nil {
-		return nil, err
-	}
-	var unlock func()
-	if err = os.MkdirAll(s.objects.path("open"), 0o700); err == nil {
-		unlock, err = s.lockTurn(ctx)
-	}
-	if err != nil {
-		s.turn.leave()
-		return nil, s.explain(err)
-	}
-	return sync.OnceFunc(func() {
-		unlock()
-		s.turn.leave()
-		s.armQuiet()
-	}), nil
-}
-
-// A holder gives up the turn by its own timer, which does not run while its
-// process is stopped. So the turn's file has the deadline as its mtime, and a
-// waiter that finds that well past replaces the file.
-func (s *Store) setDeadline(after time.Duration) {
-	_ = os.Chtimes(s.turn.path, time.Time{}, time.Now().Add(after)) // a store that refuses this refuses the capture too
-}
-
-const noDeadline = 24 * time.Hour
-
-func (s *Store) lockTurn(ctx context.Context) (func(), error) {
-	for {
-		before, _ := os.Lstat(s.turn.path)
-		wait, cancel := context.WithCancel(ctx)
-		go s.watchTurn(wait, before, cancel)
-		unlock, err := s.turn.lockFile(wait)
-		replaced := wait.Err() != nil && ctx.Err() == nil
-		if cancel(); err != nil && !replaced {
-			return nil, err
-		} else if err != nil {
-			continue
-		}
-		if now, _ := os.Lstat(s.turn.path); os.SameFile(before, now) {
-			s.setDeadline(noDeadline)
-			return unlock, nil
-		}
-		unlock()
-	}
-}
-
-// watchTurn calls replaced once the turn's file is no longer the one that is waited for.
-func (s *Store) watchTurn(ctx context.Context, awaited os.FileInfo, replaced func()) {
-	grace := s.turnLength / 5
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(grace):
-		}
-		now, _ := os.Lstat(s.turn.path)
-		if !os.SameFile(awaited, now) || time.Since(now.ModTime()) > grace && os.Remove(s.turn.path) == nil {
-			replaced()
-		}
 	}
 }

@@ -2,17 +2,16 @@ package snap
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 )
 
 // recapture stores the present state of what a window covered when it began.
-func (s *Store) recapture(ctx context.Context, r *record) (*capture, []root, *delta, error) {
-	c := &capture{store: s, ctx: ctx, rules: rules{s, r.exclude}, named: slices.Concat(r.named, r.files)}
+func (s *scanner) recapture(ctx context.Context, r *record) (*capture, []root, *delta, error) {
+	c := &capture{scanner: s, ctx: ctx, rules: rules{s.tree, r.exclude}, named: slices.Concat(r.named, r.files)}
 	for next := r.before; ; {
 		for _, tree := range next {
-			if err := c.survey(tree); err != nil {
+			if err := c.scan(tree); err != nil {
 				return nil, nil, nil, err
 			}
 		}
@@ -29,7 +28,7 @@ func (s *Store) recapture(ctx context.Context, r *record) (*capture, []root, *de
 		next = nil
 		for _, u := range byPath(d.unknown) {
 			if u.after.kind == excluded && u.before.covered() && (u.before.kind != absent || holdsAny(u.path, c.named)) {
-				next = append(next, root{path: u.path, whole: true})
+				next = append(next, root{path: u.path, unfiltered: true})
 			}
 		}
 		if next == nil {
@@ -39,63 +38,19 @@ func (s *Store) recapture(ctx context.Context, r *record) (*capture, []root, *de
 }
 
 // measure fills in the second half of a record. It is late if other windows may have come and gone since the call.
-func (s *Store) measure(ctx context.Context, r *record, late bool) (*delta, error) {
+func (s *scanner) measure(ctx context.Context, r *record, late bool) (*delta, error) {
 	c, now, d, err := s.recapture(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	r.after, r.overrides, r.ended = now, nil, time.Now().UnixNano()
-	for _, t := range c.guessed {
-		t.unverified = append(t.unverified, span{r.id, r.ended})
+	for _, t := range c.incremental {
+		t.unverified = append(t.unverified, measurement{r.id, r.ended})
 	}
 	if late {
-		if r.overrides, err = s.takenOver(r); err != nil {
+		if r.overrides, err = s.records.superseded(r); err != nil {
 			return nil, err
 		}
-	}
-	for _, c := range r.overrides {
-		d.set(c)
-	}
-	return d, nil
-}
-
-// takenOver ends a window's part in each path at the point where a later window
-// changed that path on purpose.
-func (s *Store) takenOver(r *record) (overrides []change, err error) {
-	later, err := s.later(r.id)
-	if err != nil {
-		return nil, err
-	}
-	seen := map[string]bool{}
-	for _, next := range later {
-		d, err := s.delta(next)
-		if errors.Is(err, errDamaged) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		for _, c := range byPath(d.changes) {
-			if seen[c.path] || next.stray(c) {
-				continue
-			}
-			seen[c.path] = true
-			before, err := s.objects.lookup(r.before, c.path)
-			if err != nil {
-				return nil, err
-			}
-			if before.covered() {
-				overrides = append(overrides, change{c.path, before.shallow(), c.before})
-			}
-		}
-	}
-	return overrides, nil
-}
-
-// delta returns what a stored window changed.
-func (s *Store) delta(r *record) (*delta, error) {
-	d, err := s.objects.diff(r.before, r.after)
-	if err != nil {
-		return nil, err
 	}
 	for _, c := range r.overrides {
 		d.set(c)
@@ -105,10 +60,10 @@ func (s *Store) delta(r *record) (*delta, error) {
 
 // stray reports whether a call that named some paths changed another.
 func (r *record) stray(c change) bool {
-	return len(r.named) > 0 && !c.serves(r.named) && !c.serves(r.files)
+	return len(r.named) > 0 && !c.belongsTo(r.named) && !c.belongsTo(r.files)
 }
 
-// serves reports whether c is under one of paths, or is a folder made on the way to one.
-func (c change) serves(paths []string) bool {
+// belongsTo reports whether c is under one of paths, or is a folder made on the way to one.
+func (c change) belongsTo(paths []string) bool {
 	return withinAny(c.path, paths) || c.before.kind == absent && c.after.isDir() && holdsAny(c.path, paths)
 }

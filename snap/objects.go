@@ -17,6 +17,9 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sys/unix"
+
+	"github.com/grit-mcp/grit/internal/base/durable"
+	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 // objects is one process's view of the packs. It is used under the store's lock,
@@ -25,19 +28,19 @@ type objects struct {
 	dir        string
 	compressor func() (*zstd.Encoder, error)
 	expander   func() (*zstd.Decoder, error)
-	fsync      func(*os.File) error
+	disk       durable.Disk
 	fault      func(op string) error // set by tests
 
 	mu        sync.Mutex
 	packs     map[uint32]*pack
 	last      *pack
 	index     index
-	tail      map[key]place // what the index does not cover
+	tail      map[key]extent // what the index does not cover
 	tailBytes int64
-	rotten    map[place]bool // failed a read, so that put stores the object afresh
-	newest    uint64         // the highest window
-	cached    int64          // bytes of stat caches
-	epoch     int            // rises whenever objects may have gone
+	corrupt   map[extent]bool // failed a read, so that put stores the object afresh
+	newest    uint64          // the highest window
+	cached    int64           // bytes of stat caches
+	epoch     int             // rises whenever objects may have gone
 
 	out    *os.File // last, open for writing
 	buf    []byte   // belongs at last.end
@@ -50,8 +53,8 @@ const workers = 16
 
 func newObjects(dir string) *objects {
 	return &objects{
-		dir:   dir,
-		fsync: (*os.File).Sync,
+		dir:  dir,
+		disk: durable.OS{},
 		compressor: sync.OnceValues(func() (*zstd.Encoder, error) {
 			return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
 				zstd.WithWindowSize(chunkSize), zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), 8)), zstd.WithLowerEncoderMem(true))
@@ -108,7 +111,7 @@ func (o *objects) refresh() error {
 	slices.Sort(numbers)
 	if o.failed != nil || o.lostPack(numbers) {
 		o.epoch++
-		o.rotten = nil
+		o.corrupt = nil
 		o.close()
 	} else if now, _ := os.Lstat(o.path("index")); !sameVersion(now, o.index.info) {
 		o.close()
@@ -148,7 +151,7 @@ func (o *objects) lostPack(numbers []uint32) bool {
 }
 
 func (o *objects) load(numbers []uint32, entries []os.DirEntry) error {
-	o.packs, o.tail, o.cached = map[uint32]*pack{}, map[key]place{}, 0
+	o.packs, o.tail, o.cached = map[uint32]*pack{}, map[key]extent{}, 0
 	o.index = openIndex(o.path("index"))
 	for _, n := range numbers {
 		p, err := o.openPack(n)
@@ -203,15 +206,16 @@ func (o *objects) catchUp(number uint32) error {
 	}
 	info, err := p.file.Stat()
 	if err == nil && info.Size() > p.end {
-		p.end, err = scanPack(p.file, number, p.end, info.Size(), func(h header, _ []byte, at place) { o.note(h.key, at) }, func(place) {})
+		p.end, err = scanPack(p.file, number, p.end, info.Size(), func(h header, _ []byte, at extent) { o.addToTail(h.key, at) }, func(extent) {})
 	}
 	if err == nil && info.Size() != p.end && o.out != nil {
-		_, o.out = o.out.Close(), nil // opening it again cuts off the torn record
+		_ = o.out.Close() // opening it again cuts off the torn record
+		o.out = nil
 	}
 	return err
 }
 
-func (o *objects) note(k key, at place) {
+func (o *objects) addToTail(k key, at extent) {
 	o.tail[k] = at
 	o.tailBytes += int64(at.length)
 	o.noteWindow(k)
@@ -232,7 +236,7 @@ func (o *objects) size() int64 {
 	return total
 }
 
-func (o *objects) find(k key) (place, bool) {
+func (o *objects) find(k key) (extent, bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	at, ok := o.tail[k]
@@ -243,7 +247,7 @@ func (o *objects) find(k key) (place, bool) {
 			ok = found == k
 		}
 	}
-	return at, ok && o.packs[at.pack] != nil && !o.rotten[at]
+	return at, ok && o.packs[at.pack] != nil && !o.corrupt[at]
 }
 
 func (o *objects) has(k key) bool {
@@ -252,7 +256,7 @@ func (o *objects) has(k key) bool {
 }
 
 // raw returns a record as it is stored, once its checksums have passed.
-func (o *objects) raw(k key) (header, []byte, place, error) {
+func (o *objects) raw(k key) (header, []byte, extent, error) {
 	at, ok := o.find(k)
 	if !ok {
 		return header{}, nil, at, fmt.Errorf("%w: object %x is missing", errDamaged, k[:6])
@@ -272,18 +276,18 @@ func (o *objects) raw(k key) (header, []byte, place, error) {
 	}
 	h, ok := parseHeader(b, int64(at.offset))
 	if !ok || h.key != k || xxhash.Sum64(b[headerSize:]) != h.sum {
-		return h, nil, at, o.condemn(k, at)
+		return h, nil, at, o.markCorrupt(k, at)
 	}
 	return h, b[headerSize:], at, nil
 }
 
-func (o *objects) condemn(k key, at place) error {
+func (o *objects) markCorrupt(k key, at extent) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.rotten == nil {
-		o.rotten = map[place]bool{}
+	if o.corrupt == nil {
+		o.corrupt = map[extent]bool{}
 	}
-	o.rotten[at] = true
+	o.corrupt[at] = true
 	o.epoch++
 	return fmt.Errorf("%w: object %x in %s is corrupt", errDamaged, k[:6], packName(at.pack))
 }
@@ -295,7 +299,7 @@ func (o *objects) get(k key) ([]byte, error) {
 	}
 	data, ok := o.expand(h, payload)
 	if !ok {
-		return nil, o.condemn(k, at)
+		return nil, o.markCorrupt(k, at)
 	}
 	return data, nil
 }
@@ -306,7 +310,8 @@ func (o *objects) expand(h header, data []byte) ([]byte, bool) {
 	switch h.codec {
 	case codecZstd:
 		var z *zstd.Decoder
-		if z, err = o.expander(); err == nil {
+		z, err = o.expander()
+		if err == nil {
 			data, err = z.DecodeAll(data, make([]byte, 0, h.plain))
 		}
 	case codecSnappy:
@@ -317,4 +322,33 @@ func (o *objects) expand(h header, data []byte) ([]byte, bool) {
 	}
 	_, window := windowOf(h.key)
 	return data, err == nil && len(data) == int(h.plain) && (window || sha256.Sum256(data) == h.key)
+}
+
+func (o *objects) movedPath(e entry) string { return o.path("moved", fmt.Sprintf("%x", e.key)) }
+
+func (o *objects) onStoreDevice(st *unix.Stat_t) bool {
+	var own unix.Stat_t
+	return unix.Stat(o.dir, &own) == nil && own.Dev == st.Dev
+}
+
+// discard drops a write that failed and is not needed, so that it is not reported.
+func (o *objects) discard() {
+	o.epoch++
+	o.close()
+}
+
+// explain adds the remedy to a failure that does not have one.
+func (o *objects) explain(err error) error {
+	pathErr, _ := errors.AsType[*fs.PathError](err)
+	switch {
+	case err == nil || hint.Of(err) != "":
+		return err
+	case errors.Is(err, errDamaged):
+		return hint.With(err, "run `grit snapshots verify` to see what is affected")
+	case errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT):
+		return hint.With(err, "free some disk space, or lower max_store under [snapshot] and run `grit snapshots prune`")
+	case pathErr != nil && within(pathErr.Path, filepath.Dir(o.dir)):
+		return hint.With(fmt.Errorf("cannot use the snapshot store: %w", err), "make %s a folder that you can read and write", o.dir)
+	}
+	return err
 }

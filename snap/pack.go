@@ -63,8 +63,8 @@ func parseHeader(b []byte, offset int64) (header, bool) {
 	return h, h.codec <= codecSnappy && h.stored <= h.plain && h.plain <= maxObject
 }
 
-// A place is a stretch of a pack: one record, or damage.
-type place struct{ pack, offset, length uint32 }
+// An extent is a stretch of a pack: one record, or damage.
+type extent struct{ pack, offset, length uint32 }
 
 type pack struct {
 	number uint32
@@ -94,7 +94,7 @@ func checkVersion(r io.ReaderAt, name string) error {
 // scanPack reports each record and each damaged stretch between two offsets, and
 // returns where the next record belongs. A last record that is cut short is the
 // mark of a killed writer, and not damage. The payload is valid during the call.
-func scanPack(r io.ReaderAt, number uint32, from, size int64, good func(header, []byte, place), bad func(place)) (int64, error) {
+func scanPack(r io.ReaderAt, number uint32, from, size int64, good func(header, []byte, extent), bad func(extent)) (int64, error) {
 	if size < int64(len(packMagic)) {
 		return 0, nil
 	}
@@ -106,7 +106,7 @@ func scanPack(r io.ReaderAt, number uint32, from, size int64, good func(header, 
 	}
 	damageUpTo := func(end int64) {
 		if intact < end {
-			bad(place{number, uint32(intact), uint32(end - intact)})
+			bad(extent{number, uint32(intact), uint32(end - intact)})
 		}
 	}
 	var payload []byte
@@ -137,7 +137,7 @@ func scanPack(r io.ReaderAt, number uint32, from, size int64, good func(header, 
 		}
 		if xxhash.Sum64(payload) == h.sum {
 			damageUpTo(at)
-			good(h, payload, place{number, uint32(at), uint32(next - at)})
+			good(h, payload, extent{number, uint32(at), uint32(next - at)})
 			intact = next
 		}
 		at = next

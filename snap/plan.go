@@ -37,13 +37,13 @@ type plan struct {
 	wanted     map[string]change   // all that could be undone
 	histories  map[string]*history // only for AndLater
 	unfinished map[string]change   // steps of interrupted rollbacks; nil until needed
-	twins      twins
+	variants   variants
 	steps      map[string]*step
 	conflicts  map[string]string
 	kept       map[string]bool // created folders that stay, since there is more in them
 }
 
-func (s *Store) newPlan(ctx context.Context, target *record, how Rollback) *plan {
+func newPlan(ctx context.Context, s *Store, target *record, how Rollback) *plan {
 	p := &plan{store: s, ctx: ctx, target: target, how: how, steps: map[string]*step{}, conflicts: map[string]string{}, kept: map[string]bool{}}
 	if !how.DryRun {
 		p.blobs.objects = s.objects
@@ -57,8 +57,8 @@ func (p *plan) ordered() []*step {
 }
 
 func (p *plan) make(chosen map[string]change) error {
-	p.twins = twinsOf(p.wanted)
-	progress := p.store.meter("checking files", int64(len(chosen)))
+	p.variants = variantsOf(p.wanted)
+	progress := p.store.progress.meter("checking files", int64(len(chosen)))
 	for _, c := range byPath(chosen) {
 		if err := p.add(c); err != nil {
 			return err
@@ -91,7 +91,8 @@ func (p *plan) add(c change) error {
 	st.after, p.steps[c.path] = c.before, st
 	found, reason := st.before, "changed since"
 	if p.histories != nil {
-		if reason = "changed by no call"; p.histories[c.path] != nil {
+		reason = "changed by no call"
+		if p.histories[c.path] != nil {
 			if s, _ := p.histories[c.path].find(found); !s.foreign {
 				return nil
 			}
@@ -114,7 +115,7 @@ func (p *plan) loadUnfinished() error {
 	if p.unfinished != nil {
 		return nil
 	}
-	later, err := p.store.later(p.target.id - 1)
+	later, err := p.store.records.later(p.target.id - 1)
 	p.unfinished = map[string]change{}
 	for _, r := range later {
 		if r.interrupted && r.undoes != 0 {
@@ -130,12 +131,12 @@ func (p *plan) loadUnfinished() error {
 func (p *plan) needFolder(path string) error {
 	if st := p.steps[path]; st != nil {
 		if !st.after.isDir() {
-			return fmt.Errorf("cannot put back both %s and what was in it; roll back the later calls one at a time", p.store.relative(path))
+			return fmt.Errorf("cannot put back both %s and what was in it; roll back the later calls one at a time", p.store.tree.relative(path))
 		}
 		return nil
 	}
 	var st unix.Stat_t
-	if p.store.lstat(path, &st) == nil && isDir(&st) {
+	if err := p.store.tree.lstat(path, &st); err == nil && isDir(&st) {
 		return nil
 	}
 	c, ok := p.wanted[path]
@@ -159,7 +160,7 @@ func (p *plan) needFolder(path string) error {
 // to take its place, the folder stays. Otherwise those files are in conflict.
 func (p *plan) empty(st *step) error {
 	entries, err := os.ReadDir(st.path) // inspect has found no link on the way
-	if err != nil && !barred(err) {
+	if err != nil && !denied(err) {
 		return err
 	}
 	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return p.steps[join(st.path, e.Name())] != nil })
@@ -171,8 +172,8 @@ func (p *plan) empty(st *step) error {
 	}
 	for _, e := range entries {
 		path := join(st.path, e.Name())
-		if p.store.forbidden(path) {
-			return hint.With(fmt.Errorf("%s is in the way, and is grit's own", p.store.relative(path)), "move it elsewhere")
+		if p.store.tree.forbidden(path) {
+			return hint.With(fmt.Errorf("%s is in the way, and is grit's own", p.store.tree.relative(path)), "move it elsewhere")
 		}
 		inner, err := p.inspect(path, entry{}, entry{})
 		if err == nil {
@@ -202,45 +203,47 @@ func (p *plan) mustClear(path string) bool {
 // The two entries are what may well be there.
 func (p *plan) inspect(path string, a, b entry) (*step, error) {
 	found := &step{change: change{path: path}}
-	if p.twins.misspelt(path) {
+	if p.variants.misspelt(path) {
 		return found, nil
 	}
-	err := p.store.at(path, func(dir int, name string) (err error) {
+	err := p.store.tree.at(path, func(dir int, name string) (err error) {
 		var st unix.Stat_t
 		if err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 			return err
 		}
-		if found.stamp = stampOf(&st); isDir(&st) {
+		found.stamp = stampOf(&st)
+		if isDir(&st) {
 			found.before = entryOf(folder, &st)
 			return nil
 		}
 		e := entryOf(kindOf(&st), &st)
-		found.before = p.store.fingerprint(e, path, found.stamp)
+		found.before = p.store.tree.fingerprint(e, path, found.stamp)
 		if e.kind == special {
 			return nil
 		}
 		familiar := a.kind == file && a.size == e.size || b.kind == file && b.size == e.size
 		if key := found.before.key; key == a.key || key == b.key || e.size > moveAbove && !familiar {
-			if found.before.kind = large; p.store.onStoreDevice(&st) || key == a.key || key == b.key {
+			found.before.kind = large
+			if p.store.objects.onStoreDevice(&st) || key == a.key || key == b.key {
 				return nil
 			}
 		}
-		return p.keep(found, dir, name, e)
+		return p.backUp(found, dir, name, e)
 	})
 	switch {
 	case gone(err) && p.store.objects.healthy():
 		return &step{change: change{path: path}}, nil
 	case err != nil:
-		return nil, fmt.Errorf("cannot look at %s: %w", p.store.relative(path), err)
+		return nil, fmt.Errorf("cannot look at %s: %w", p.store.tree.relative(path), err)
 	}
 	return found, nil
 }
 
-// keep stores a file or link, and reads it back: a copy that the store had already may have rotted.
-func (p *plan) keep(found *step, dir int, name string, e entry) error {
-	for range e.size/chunkSize + 3 { // each failed check condemns one object
+// backUp stores a file or link, and reads it back: a copy that the store had already may be corrupt.
+func (p *plan) backUp(found *step, dir int, name string, e entry) error {
+	for range e.size/chunkSize + 3 { // each failed check marks one object as corrupt
 		stored, at, err := p.blobs.readAt(p.ctx, dir, name, e, found.stamp)
-		if barred(err) && p.store.objects.healthy() {
+		if denied(err) && p.store.objects.healthy() {
 			found.before.kind = unreadable
 			return nil
 		}
@@ -255,17 +258,12 @@ func (p *plan) keep(found *step, dir int, name string, e entry) error {
 	return errDamaged
 }
 
-func (s *Store) onStoreDevice(st *unix.Stat_t) bool {
-	var own unix.Stat_t
-	return unix.Stat(s.objects.dir, &own) == nil && own.Dev == st.Dev
-}
-
 // check finds what would stop the steps part way.
 func (p *plan) check() error {
-	progress := p.store.meter("checking the store", int64(len(p.steps)))
+	progress := p.store.progress.meter("checking the store", int64(len(p.steps)))
 	for _, st := range p.ordered() {
 		if err := p.checkStep(st); err != nil {
-			return fmt.Errorf("nothing was rolled back: %s: %w", p.store.relative(st.path), err)
+			return fmt.Errorf("nothing was rolled back: %s: %w", p.store.tree.relative(st.path), err)
 		}
 		progress(1)
 	}
@@ -275,7 +273,7 @@ func (p *plan) check() error {
 func (p *plan) checkStep(st *step) error {
 	s := p.store
 	if st.after.opaque() {
-		if _, err := os.Lstat(s.movedPath(st.after)); err != nil {
+		if _, err := os.Lstat(s.objects.movedPath(st.after)); err != nil {
 			return hint.With(errors.New("the file that was moved aside is no longer in the store"), "an earlier rollback may have put it back already")
 		}
 	} else if st.writes() {
@@ -284,13 +282,13 @@ func (p *plan) checkStep(st *step) error {
 		}
 	}
 	var now unix.Stat_t
-	if st.before.opaque() && s.lstat(st.path, &now) == nil && !s.onStoreDevice(&now) {
+	if st.before.opaque() && s.tree.lstat(st.path, &now) == nil && !s.objects.onStoreDevice(&now) {
 		// It cannot be renamed into the store, so it is copied after all.
-		err := s.at(st.path, func(dir int, name string) error {
+		err := s.tree.at(st.path, func(dir int, name string) error {
 			if st.before.kind != large {
 				return nil
 			}
-			return p.keep(st, dir, name, entryOf(file, &now))
+			return p.backUp(st, dir, name, entryOf(file, &now))
 		})
 		if err != nil || st.before.opaque() {
 			return hint.With(errors.Join(errors.New("it can be neither stored nor moved into the store"), err), "move it out of the way")

@@ -31,10 +31,11 @@ func (s *Store) Prune(ctx context.Context, limits Limits) (p Pruned, err error) 
 		if err != nil || s.objects.last == nil {
 			return err
 		}
-		if _, err = s.settle(ctx); err != nil {
+		if _, err = s.recovery.closeOrphans(ctx); err != nil {
 			return err
 		}
-		if p, err = s.prune(ctx, limits.filled(), true, nil); err == nil {
+		p, err = s.pruner.prune(ctx, limits.withDefaults(), true, nil)
+		if err == nil {
 			p.Before = before
 			p.After, err = s.Size()
 		}
@@ -43,45 +44,54 @@ func (s *Store) Prune(ctx context.Context, limits Limits) (p Pruned, err error) 
 	return p, err
 }
 
-// crowded reports whether the store is near its cap, and a prune could do something about it.
-func (s *Store) crowded(l Limits) bool {
-	size := s.objects.size()
-	if size <= l.MaxStore/10*9 || s.objects.last == nil {
+// A pruner removes old windows, and the objects that only they need. It is used under the store's lock.
+type pruner struct {
+	objects  *objects
+	records  *records
+	markers  markers
+	progress *progress
+}
+
+// nearCap reports whether the store is near its cap, and a prune could do something about it.
+func (pr *pruner) nearCap(l Limits) bool {
+	size := pr.objects.size()
+	if size <= l.MaxStore/10*9 || pr.objects.last == nil {
 		return false
 	}
-	floor := s.objects.horizon().floor
+	floor := pr.objects.horizon().floor
 	return size > floor+floor/4 || size > l.MaxStore && floor <= l.MaxStore
 }
 
 // overdue waits for a tenth more than Keep, so that each prune has a batch to remove.
-func (s *Store) overdue(l Limits) bool {
-	ids := s.objects.windows(1)
-	return len(ids) > 0 && ids[0]+uint64(l.Keep.Microseconds()/10) < cutoff(l.Keep) && !s.running(ids[0])
+func (pr *pruner) overdue(l Limits) bool {
+	ids := pr.objects.windows(1)
+	return len(ids) > 0 && ids[0]+uint64(l.Keep.Microseconds()/10) < cutoff(l.Keep) && !pr.markers.exists(ids[0])
 }
 
 func cutoff(keep time.Duration) uint64 { return uint64(max(0, time.Now().Add(-keep).UnixMicro())) }
 
 // prune keeps what pending, a window that is about to be stored, refers to.
 // A thorough prune leaves no garbage; any other leaves packs that have little.
-func (s *Store) prune(ctx context.Context, l Limits, thorough bool, pending *record) (Pruned, error) {
-	o := s.objects
+func (pr *pruner) prune(ctx context.Context, l Limits, thorough bool, pending *record) (Pruned, error) {
+	o := pr.objects
 	if err := o.flush(); err != nil {
 		return Pruned{}, err
 	}
-	live := s.newLiveSet()
+	live := pr.newLiveSet()
 	var noRoom error
 	if pending != nil {
-		if live.window(pending); live.size > l.MaxStore {
-			live, noRoom = s.newLiveSet(), errNoRoom
+		live.window(pending)
+		if live.size > l.MaxStore {
+			live, noRoom = pr.newLiveSet(), errNoRoom
 		}
 	}
 	ids := o.windows(1)
-	h, err := s.chooseHorizon(ctx, live, ids, l, !thorough && noRoom == nil && s.crowded(l))
+	h, err := pr.chooseHorizon(ctx, live, ids, l, !thorough && noRoom == nil && pr.nearCap(l))
 	if err = cmp.Or(err, live.err); err != nil {
 		return Pruned{}, err
 	}
 	kept := len(slices.DeleteFunc(slices.Clone(ids), h.hides))
-	victims, err := s.victims(live, thorough || o.size() > l.MaxStore && live.size > l.MaxStore/10*9, thorough)
+	victims, err := pr.victims(live, thorough || o.size() > l.MaxStore && live.size > l.MaxStore/10*9, thorough)
 	if err != nil {
 		return Pruned{}, err
 	}
@@ -95,28 +105,29 @@ func (s *Store) prune(ctx context.Context, l Limits, thorough bool, pending *rec
 			return Pruned{}, err
 		}
 	}
-	if err := s.compact(ctx, victims); err != nil {
+	if err := pr.compact(ctx, victims); err != nil {
 		return Pruned{}, err
 	}
-	s.removeLitter(live, l.Keep)
+	pr.removeUnused(live, l.Keep)
 	return Pruned{Removed: len(ids) - kept, Kept: kept}, cmp.Or(o.writeIndex(), noRoom)
 }
 
 // chooseHorizon fills live with what stays. With headroom it frees enough that the next prune is far off.
-func (s *Store) chooseHorizon(ctx context.Context, live *liveSet, ids []uint64, l Limits, headroom bool) (horizon, error) {
-	h, oldest := horizon{first: s.objects.horizon().first}, cutoff(l.Keep)
+func (pr *pruner) chooseHorizon(ctx context.Context, live *liveSet, ids []uint64, l Limits, headroom bool) (horizon, error) {
+	h, oldest := horizon{first: pr.objects.horizon().first}, cutoff(l.Keep)
 	var calls []uint64
 	last := false // whether the newest call that changed anything has been met
 	for _, id := range slices.Backward(ids) {
-		r, err := s.load(id)
+		r, err := pr.records.load(id)
 		if errors.Is(err, errDamaged) {
 			continue
 		} else if err != nil {
 			return h, err
 		}
 		isLast := !last && r.undoes == 0 && (len(r.overrides) > 0 || len(r.after) > 0 && !slices.Equal(r.before, r.after))
-		switch last = last || isLast; {
-		case s.running(id) || (r.undoes != 0 || isLast || id == ids[len(ids)-1]) && id >= oldest:
+		last = last || isLast
+		switch {
+		case pr.markers.exists(id) || (r.undoes != 0 || isLast || id == ids[len(ids)-1]) && id >= oldest:
 			live.window(r)
 			h.spared = append(h.spared, id)
 		case id >= oldest && id >= h.first:
@@ -130,12 +141,13 @@ func (s *Store) chooseHorizon(ctx context.Context, live *liveSet, ids []uint64, 
 		target = live.size + (l.MaxStore/10*9-live.size)/10*6
 	}
 	for _, id := range calls {
-		r, err := s.load(id)
+		r, err := pr.records.load(id)
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return h, err
 		}
 		live.added = live.added[:0]
-		if live.window(r); live.size > target {
+		live.window(r)
+		if live.size > target {
 			live.dropAdded()
 			h.first = id + 1
 			break
@@ -150,17 +162,17 @@ func (s *Store) chooseHorizon(ctx context.Context, live *liveSet, ids []uint64, 
 // A liveSet is the records that some windows need.
 type liveSet struct {
 	reach
-	places map[key]place
-	moved  map[key]bool
-	size   int64
-	added  []key
+	extents map[key]extent
+	moved   map[key]bool
+	size    int64
+	added   []key
 }
 
-func (s *Store) newLiveSet() *liveSet {
-	l := &liveSet{places: map[key]place{}, moved: map[key]bool{}, size: s.objects.cached}
-	l.reach = reach{objects: s.objects, seen: map[reached]bool{}, visit: func(k key, at place) bool {
-		if _, ok := l.places[k]; !ok {
-			l.places[k], l.added = at, append(l.added, k)
+func (pr *pruner) newLiveSet() *liveSet {
+	l := &liveSet{extents: map[key]extent{}, moved: map[key]bool{}, size: pr.objects.cached}
+	l.reach = reach{objects: pr.objects, seen: map[reached]bool{}, visit: func(k key, at extent) bool {
+		if _, ok := l.extents[k]; !ok {
+			l.extents[k], l.added = at, append(l.added, k)
 			l.size += int64(at.length) + rowSize
 		}
 		return true
@@ -180,19 +192,19 @@ func (l *liveSet) window(r *record) {
 // dropAdded takes out the last window. No other may be added after it.
 func (l *liveSet) dropAdded() {
 	for _, k := range l.added {
-		l.size -= int64(l.places[k].length) + rowSize
-		delete(l.places, k)
+		l.size -= int64(l.extents[k].length) + rowSize
+		delete(l.extents, k)
 	}
 }
 
 // victims returns the packs to delete, each with the keys to copy out of it first.
-func (s *Store) victims(live *liveSet, anyGarbage, check bool) (map[uint32][]key, error) {
-	o := s.objects
+func (pr *pruner) victims(live *liveSet, anyGarbage, check bool) (map[uint32][]key, error) {
+	o := pr.objects
 	victims, garbage := map[uint32][]key{}, map[uint32]int64{}
 	for number, p := range o.packs {
 		victims[number], garbage[number] = nil, p.end-int64(len(packMagic))
 	}
-	for k, at := range live.places {
+	for k, at := range live.extents {
 		if check {
 			if _, _, _, err := o.raw(k); errors.Is(err, errDamaged) {
 				continue
@@ -207,7 +219,7 @@ func (s *Store) victims(live *liveSet, anyGarbage, check bool) (map[uint32][]key
 		garbage[at.pack] -= int64(at.length) // it is written afresh if any pack goes
 	}
 	for number, keys := range victims {
-		slices.SortFunc(keys, func(a, b key) int { return cmp.Compare(live.places[a].offset, live.places[b].offset) })
+		slices.SortFunc(keys, func(a, b key) int { return cmp.Compare(live.extents[a].offset, live.extents[b].offset) })
 		p, first := o.packs[number], make([]byte, len(packMagic))
 		_, err := p.file.ReadAt(first, 0)
 		intact := err != nil || string(first) == packMagic
@@ -219,9 +231,9 @@ func (s *Store) victims(live *liveSet, anyGarbage, check bool) (map[uint32][]key
 }
 
 // compact deletes packs one at a time, the emptiest first, so that it needs little free space.
-func (s *Store) compact(ctx context.Context, victims map[uint32][]key) error {
-	o := s.objects
-	progress := s.meter("rewriting packs", int64(len(victims)))
+func (pr *pruner) compact(ctx context.Context, victims map[uint32][]key) error {
+	o := pr.objects
+	progress := pr.progress.meter("rewriting packs", int64(len(victims)))
 	for _, number := range slices.SortedFunc(maps.Keys(victims), func(a, b uint32) int { return len(victims[a]) - len(victims[b]) }) {
 		for _, k := range victims[number] {
 			h, payload, _, err := o.raw(k)
@@ -247,10 +259,10 @@ func (s *Store) compact(ctx context.Context, victims map[uint32][]key) error {
 	return o.sync()
 }
 
-// removeLitter deletes moved files that no window needs, and the caches of roots
+// removeUnused deletes moved files that no window needs, and the caches of roots
 // that are no longer used. What it cannot delete is tried by the next prune.
-func (s *Store) removeLitter(live *liveSet, keep time.Duration) {
-	o := s.objects
+func (pr *pruner) removeUnused(live *liveSet, keep time.Duration) {
+	o := pr.objects
 	moved, _ := os.ReadDir(o.path("moved"))
 	for _, m := range moved {
 		if k, err := hex.DecodeString(m.Name()); err == nil && len(k) == len(key{}) && !live.moved[key(k)] {

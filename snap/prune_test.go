@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/grit-mcp/grit/internal/base/durable"
 )
 
 func (f *fixture) size() int64 {
@@ -16,6 +18,10 @@ func (f *fixture) size() int64 {
 	f.must(err)
 	return size
 }
+
+type unsyncedDisk struct{ durable.OS }
+
+func (unsyncedDisk) Sync(*os.File) error { return nil }
 
 func TestStoreFollowsTheEditsAndStaysUnderItsCap(t *testing.T) {
 	t.Parallel()
@@ -29,7 +35,7 @@ func TestStoreFollowsTheEditsAndStaysUnderItsCap(t *testing.T) {
 	first, _ := f.call(func() {})
 	start := f.size()
 
-	f.store.objects.fsync = func(*os.File) error { return nil } // ten thousand would take a slow disk minutes
+	f.store.objects.disk = unsyncedDisk{} // ten thousand would take a slow disk minutes
 	file, err := os.OpenFile(f.path("d/a"), os.O_WRONLY, 0)
 	f.must(err)
 	defer file.Close()

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
@@ -53,9 +55,16 @@ type record struct {
 	overrides   []change // win over the difference of before and after; a rollback has only these
 }
 
-func (s *Store) encodeRecord(r *record) []byte {
+// records reads and writes the windows in the packs. It is used under the store's lock.
+type records struct {
+	tree    *workTree
+	objects *objects
+	markers markers
+}
+
+func (rs *records) encode(r *record) []byte {
 	var e encoder
-	path := func(path string) { e.string(s.relative(path)) }
+	path := func(path string) { e.string(rs.tree.relative(path)) }
 	e.signed(r.ended)
 	e.flag(r.shared)
 	e.flag(r.interrupted)
@@ -71,8 +80,8 @@ func (s *Store) encodeRecord(r *record) []byte {
 	for _, roots := range [...][]root{r.before, r.after} {
 		encodeList(&e, roots, func(r root) {
 			path(r.path)
-			e.flag(r.whole)
-			e.flag(r.lasting)
+			e.flag(r.unfiltered)
+			e.flag(r.persistent)
 			e.entry(r.entry)
 		})
 	}
@@ -84,12 +93,12 @@ func (s *Store) encodeRecord(r *record) []byte {
 	return e
 }
 
-func (s *Store) parseRecord(id uint64, data []byte) (*record, error) {
+func (rs *records) parse(id uint64, data []byte) (*record, error) {
 	d := &decoder{rest: data}
 	path := func() string {
 		p := d.string()
 		d.require(p == filepath.Clean(p) && (filepath.IsAbs(p) || filepath.IsLocal(p)))
-		return s.absolute(p)
+		return rs.tree.absolute(p)
 	}
 	oneRoot := func() root { return root{path(), d.flag(), d.flag(), d.entry()} }
 	r := &record{
@@ -102,27 +111,27 @@ func (s *Store) parseRecord(id uint64, data []byte) (*record, error) {
 	return r, d.finish()
 }
 
-func (s *Store) save(r *record) error {
-	data := s.encodeRecord(r)
+func (rs *records) save(r *record) error {
+	data := rs.encode(r)
 	var scratch *[]byte
 	if len(data) > 1024 {
 		scratch = new([]byte)
 	}
-	if err := s.objects.set(windowKey(r.id), data, scratch); err != nil {
+	if err := rs.objects.set(windowKey(r.id), data, scratch); err != nil {
 		return err
 	}
-	return s.objects.flush()
+	return rs.objects.flush()
 }
 
-func (s *Store) load(id uint64) (*record, error) {
-	if !s.objects.has(windowKey(id)) || s.objects.horizon().hides(id) {
+func (rs *records) load(id uint64) (*record, error) {
+	if !rs.objects.has(windowKey(id)) || rs.objects.horizon().hides(id) {
 		return nil, hint.With(ErrPruned, "older snapshots are pruned; to keep more, raise keep or max_store under [snapshot] in the policy")
 	}
-	data, err := s.objects.get(windowKey(id))
+	data, err := rs.objects.get(windowKey(id))
 	if err != nil {
 		return nil, err
 	}
-	return s.parseRecord(id, data)
+	return rs.parse(id, data)
 }
 
 func parseID(id string) (uint64, error) {
@@ -144,7 +153,9 @@ func (o *objects) windows(from uint64) (ids []uint64) {
 		return ok
 	}
 	for i := o.index.search(windowKey(from)); i < o.index.len(); i++ {
-		if k, _ := o.index.row(i); !add(k) {
+		k, _ := o.index.row(i)
+		isWindow := add(k)
+		if !isWindow {
 			break
 		}
 	}
@@ -156,9 +167,9 @@ func (o *objects) windows(from uint64) (ids []uint64) {
 }
 
 // later returns the windows that began after id. One that is damaged is left out.
-func (s *Store) later(id uint64) (records []*record, err error) {
-	for _, id := range s.objects.windows(id + 1) {
-		r, err := s.load(id)
+func (rs *records) later(id uint64) (records []*record, err error) {
+	for _, id := range rs.objects.windows(id + 1) {
+		r, err := rs.load(id)
 		if err == nil {
 			records = append(records, r)
 		} else if !errors.Is(err, errDamaged) {
@@ -198,4 +209,65 @@ func (o *objects) horizon() horizon {
 	data, _ := o.get(windowKey(0))
 	d := &decoder{rest: data}
 	return horizon{d.number(), decodeList(d, d.number), d.signed()}
+}
+
+// open gives a window its id, and makes it and all its objects durable.
+func (rs *records) open(r *record) (*flock.Flock, error) {
+	r.id = rs.objects.nextID()
+	marker, err := rs.markers.create(r.id)
+	if err == nil {
+		err = rs.save(r)
+	}
+	if err == nil {
+		err = rs.objects.sync()
+	}
+	if err != nil {
+		rs.markers.drop(marker) // nothing ran, so there is nothing to measure
+		return nil, err
+	}
+	return marker, nil
+}
+
+// delta returns what a stored window changed.
+func (rs *records) delta(r *record) (*delta, error) {
+	d, err := rs.objects.diff(r.before, r.after)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range r.overrides {
+		d.set(c)
+	}
+	return d, nil
+}
+
+// superseded ends a window's part in each path at the point where a later window
+// changed that path on purpose.
+func (rs *records) superseded(r *record) (overrides []change, err error) {
+	later, err := rs.later(r.id)
+	if err != nil {
+		return nil, err
+	}
+	seen := map[string]bool{}
+	for _, next := range later {
+		d, err := rs.delta(next)
+		if errors.Is(err, errDamaged) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		for _, c := range byPath(d.changes) {
+			if seen[c.path] || next.stray(c) {
+				continue
+			}
+			seen[c.path] = true
+			before, err := rs.objects.lookup(r.before, c.path)
+			if err != nil {
+				return nil, err
+			}
+			if before.covered() {
+				overrides = append(overrides, change{c.path, before.shallow(), c.before})
+			}
+		}
+	}
+	return overrides, nil
 }

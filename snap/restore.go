@@ -13,35 +13,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// at calls do with a handle on the folder that holds path. It follows no link
-// on the way there, so nothing done through the handle can land elsewhere.
-func (s *Store) at(path string, do func(dir int, name string) error) error {
-	const flags = searchOnly | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
-	if path == "/" {
-		return do(unix.AT_FDCWD, path)
-	}
-	parent := filepath.Dir(path)
-	base := s.base(parent)
-	dir, err := unix.Open(base, flags, 0)
-	if err != nil {
-		return err
-	}
-	for _, name := range components(parent, base) {
-		next, err := unix.Openat(dir, name, flags, 0)
-		if _ = unix.Close(dir); err != nil {
-			return err
-		}
-		dir = next
-	}
-	defer unix.Close(dir)
-	return do(dir, filepath.Base(path))
+// A restorer carries out the steps of a rollback on the work tree.
+type restorer struct {
+	tree     *workTree
+	objects  *objects
+	progress *progress
 }
-
-func (s *Store) lstat(path string, st *unix.Stat_t) error {
-	return s.at(path, func(dir int, name string) error { return unix.Fstatat(dir, name, st, unix.AT_SYMLINK_NOFOLLOW) })
-}
-
-func (s *Store) movedPath(e entry) string { return s.objects.path("moved", fmt.Sprintf("%x", e.key)) }
 
 // modeOnly reports whether c needs no more than a chmod.
 func (c change) modeOnly() bool {
@@ -58,36 +35,36 @@ func (c change) clears() bool {
 
 // apply carries out steps, which are in order. Every new file is written in full
 // before anything is replaced, so a full disk stops it while nothing has changed.
-func (s *Store) apply(r *record, steps []*step) error {
+func (re *restorer) apply(r *record, steps []*step) error {
 	backward := slices.Clone(steps)
 	slices.Reverse(backward)
-	if err := s.each(steps, func(st *step) bool { return st.before.isDir() && st.before.mode&0o700 != 0o700 }, unlockFolder); err != nil {
+	if err := re.each(steps, func(st *step) bool { return st.before.isDir() && st.before.mode&0o700 != 0o700 }, unlockFolder); err != nil {
 		return err
 	}
-	if err := s.stageAll(r, steps); err != nil {
+	if err := re.stageAll(r, steps); err != nil {
 		return err
 	}
-	if err := s.each(backward, (*step).clears, s.clear); err != nil {
+	if err := re.each(backward, (*step).clears, re.clear); err != nil {
 		return err
 	}
-	if err := s.each(steps, func(st *step) bool { return st.after.kind != absent }, s.place); err != nil {
+	if err := re.each(steps, func(st *step) bool { return st.after.kind != absent }, re.install); err != nil {
 		return err
 	}
-	return s.each(backward, func(st *step) bool { return st.after.isDir() }, func(st *step, dir int, name string) error {
+	return re.each(backward, func(st *step) bool { return st.after.isDir() }, func(st *step, dir int, name string) error {
 		return chmodAt(dir, name, st.after.mode)
 	})
 }
 
-func (s *Store) each(steps []*step, applies func(*step) bool, do func(st *step, dir int, name string) error) error {
+func (re *restorer) each(steps []*step, applies func(*step) bool, do func(st *step, dir int, name string) error) error {
 	for _, st := range steps {
 		if !applies(st) {
 			continue
 		}
-		err := s.objects.attempt("restore", func() error {
-			return s.at(st.path, func(dir int, name string) error { return do(st, dir, name) })
+		err := re.objects.attempt("restore", func() error {
+			return re.tree.at(st.path, func(dir int, name string) error { return do(st, dir, name) })
 		})
 		if err != nil {
-			return fmt.Errorf("%s: %w", s.relative(st.path), err)
+			return fmt.Errorf("%s: %w", re.tree.relative(st.path), err)
 		}
 		st.begun = true
 	}
@@ -130,12 +107,12 @@ func (st *step) unchanged(dir int, name string) error {
 	return nil
 }
 
-func (s *Store) clear(st *step, dir int, name string) error {
+func (re *restorer) clear(st *step, dir int, name string) error {
 	switch {
 	case st.before.isDir():
 		return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
 	case st.before.opaque():
-		moved := s.movedPath(st.before)
+		moved := re.objects.movedPath(st.before)
 		if err := os.MkdirAll(filepath.Dir(moved), 0o700); err != nil {
 			return err
 		}
@@ -147,7 +124,7 @@ func (s *Store) clear(st *step, dir int, name string) error {
 	return unix.Unlinkat(dir, name, 0)
 }
 
-func (s *Store) place(st *step, dir int, name string) error {
+func (re *restorer) install(st *step, dir int, name string) error {
 	if st.after.isDir() {
 		if st.before.isDir() {
 			return nil
@@ -163,11 +140,11 @@ func (s *Store) place(st *step, dir int, name string) error {
 	}
 	switch {
 	case st.after.opaque():
-		return unix.Renameat(unix.AT_FDCWD, s.movedPath(st.after), dir, name)
+		return unix.Renameat(unix.AT_FDCWD, re.objects.movedPath(st.after), dir, name)
 	case st.modeOnly():
 		return chmodAt(dir, name, st.after.mode)
 	}
-	return s.at(st.staged, func(from int, staged string) error { return unix.Renameat(from, staged, dir, name) })
+	return re.tree.at(st.staged, func(from int, staged string) error { return unix.Renameat(from, staged, dir, name) })
 }
 
 // restoreOwner reports whether it could; only root can give a file away.
@@ -182,15 +159,16 @@ func stagedName(r *record, step int) string {
 
 // stageAll writes each new file in the nearest folder above it that exists
 // already, which is on the right file system and outlasts the rollback.
-func (s *Store) stageAll(r *record, steps []*step) error {
+func (re *restorer) stageAll(r *record, steps []*step) error {
 	var total int64
 	missing := map[string]bool{}
 	for _, st := range steps {
-		if missing[st.path] = !st.before.isDir(); st.writes() {
+		missing[st.path] = !st.before.isDir()
+		if st.writes() {
 			total += st.after.size
 		}
 	}
-	progress := s.meter("restoring files", total)
+	progress := re.progress.meter("restoring files", total)
 	var group errgroup.Group
 	group.SetLimit(workers) // syncs that overlap share a journal commit
 	for i, st := range steps {
@@ -204,11 +182,11 @@ func (s *Store) stageAll(r *record, steps []*step) error {
 		st.staged = join(dir, stagedName(r, i))
 		group.Go(func() error {
 			defer progress(st.after.size)
-			err := s.objects.attempt("stage", func() error {
-				return s.at(st.staged, func(dir int, name string) error { return s.stage(dir, name, st.after) })
+			err := re.objects.attempt("stage", func() error {
+				return re.tree.at(st.staged, func(dir int, name string) error { return re.stage(dir, name, st.after) })
 			})
 			if err != nil {
-				return fmt.Errorf("%s: %w", s.relative(st.path), err)
+				return fmt.Errorf("%s: %w", re.tree.relative(st.path), err)
 			}
 			return nil
 		})
@@ -216,9 +194,9 @@ func (s *Store) stageAll(r *record, steps []*step) error {
 	return group.Wait()
 }
 
-func (s *Store) stage(dir int, name string, e entry) error {
+func (re *restorer) stage(dir int, name string, e entry) error {
 	if e.kind == link {
-		err := s.objects.readBlob(e, func(target []byte) error { return unix.Symlinkat(string(target), dir, name) })
+		err := re.objects.readBlob(e, func(target []byte) error { return unix.Symlinkat(string(target), dir, name) })
 		restoreOwner(dir, name, e)
 		return err
 	}
@@ -227,7 +205,7 @@ func (s *Store) stage(dir int, name string, e entry) error {
 		return err
 	}
 	f := os.NewFile(uintptr(fd), name)
-	err = s.objects.readBlob(e, func(chunk []byte) (err error) {
+	err = re.objects.readBlob(e, func(chunk []byte) (err error) {
 		if len(chunk) == chunkSize && bytes.Count(chunk, []byte{0}) == chunkSize { // a sparse file stays sparse
 			_, err = f.Seek(chunkSize, io.SeekCurrent)
 		} else {
@@ -235,21 +213,23 @@ func (s *Store) stage(dir int, name string, e entry) error {
 		}
 		return err
 	})
-	if !restoreOwner(dir, name, e) {
+	owned := restoreOwner(dir, name, e)
+	if !owned {
 		e.mode &^= unix.S_ISUID | unix.S_ISGID // they would grant the wrong user's rights
 	}
 	if err == nil {
-		err = errors.Join(f.Truncate(e.size), unix.Fchmod(fd, e.mode), f.Sync())
+		err = errors.Join(f.Truncate(e.size), unix.Fchmod(fd, e.mode), re.objects.disk.Sync(f))
 	}
 	return errors.Join(err, f.Close())
 }
 
 // removeStaged removes the files that a rollback wrote and did not put in place.
-func (s *Store) removeStaged(r *record) {
+func (re *restorer) removeStaged(r *record) {
 	for i, c := range r.overrides {
 		for dir := c.path; c.writes() && dir != "/"; {
 			dir = filepath.Dir(dir)
-			if s.at(join(dir, stagedName(r, i)), func(dir int, name string) error { return unix.Unlinkat(dir, name, 0) }) == nil {
+			err := re.tree.at(join(dir, stagedName(r, i)), func(dir int, name string) error { return unix.Unlinkat(dir, name, 0) })
+			if err == nil {
 				break
 			}
 		}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -71,31 +70,32 @@ func versionOf(e entry) Version {
 	return Version{mode, e.size, e}
 }
 
-func (s *Store) export(c change, stray bool) Change {
+func (w *workTree) export(c change, stray bool) Change {
 	k := Modified
 	if c.before.kind == absent {
 		k = Created
 	} else if c.after.kind == absent {
 		k = Deleted
 	}
-	return Change{s.relative(c.path), k, stray, versionOf(c.before), versionOf(c.after)}
+	return Change{w.relative(c.path), k, stray, versionOf(c.before), versionOf(c.after)}
 }
 
-func (s *Store) result(r *record, d *delta) Result {
-	result := Result{Uncovered: s.uncovered(r, d), Shared: r.shared}
+func (w *workTree) result(r *record, d *delta) Result {
+	result := Result{Uncovered: w.uncovered(r, d), Shared: r.shared}
 	for _, c := range byPath(d.changes) {
-		result.Changes = append(result.Changes, s.export(c, r.stray(c)))
+		result.Changes = append(result.Changes, w.export(c, r.stray(c)))
 	}
 	return result
 }
 
-func (s *Store) uncovered(r *record, d *delta) (notes []Note) {
+func (w *workTree) uncovered(r *record, d *delta) (notes []Note) {
 	kinds := map[string]kind{}
 	for _, g := range r.gaps {
 		kinds[g.path] = g.kind
 	}
 	for path, c := range d.unknown {
-		if kinds[path] = c.before.kind; c.before.covered() {
+		kinds[path] = c.before.kind
+		if c.before.covered() {
 			kinds[path] = c.after.kind
 		}
 	}
@@ -110,7 +110,7 @@ func (s *Store) uncovered(r *record, d *delta) (notes []Note) {
 			reason = "too large"
 		default:
 		}
-		notes = append(notes, Note{s.relative(path), reason})
+		notes = append(notes, Note{w.relative(path), reason})
 	}
 	return notes
 }
@@ -118,44 +118,13 @@ func (s *Store) uncovered(r *record, d *delta) (notes []Note) {
 // Changes returns what a window changed. For one that is still running, that is what has changed so far.
 func (s *Store) Changes(ctx context.Context, id string) (result Result, err error) {
 	err = s.locked(ctx, func() error {
-		r, d, err := s.measured(ctx, id)
+		r, d, err := s.recovery.measured(ctx, id)
 		if err == nil {
-			result = s.result(r, d)
+			result = s.tree.result(r, d)
 		}
 		return err
 	})
 	return result, err
-}
-
-// measured returns a window with its changes, and measures it first if nothing has.
-func (s *Store) measured(ctx context.Context, id string) (*record, *delta, error) {
-	n, err := parseID(id)
-	if err != nil {
-		return nil, nil, err
-	}
-	r, err := s.load(n)
-	if err == nil && r.ended == 0 {
-		// A power cut can leave a window open and take its marker.
-		if !s.running(n) {
-			err = errors.Join(os.MkdirAll(s.objects.path("open"), 0o700), os.WriteFile(s.objects.path("open", formatID(n)), nil, 0o600))
-		}
-		if err == nil {
-			_, err = s.settle(ctx)
-		}
-		if err == nil {
-			r, err = s.load(n)
-		}
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	var d *delta
-	if r.ended == 0 && r.undoes == 0 {
-		d, err = s.measure(ctx, r, true)
-	} else {
-		d, err = s.delta(r)
-	}
-	return r, d, err
 }
 
 // Content returns a reader of a stored version. Each part is checked against its
@@ -192,7 +161,8 @@ func (c *content) next() (err error) {
 			return err
 		}
 	}
-	if c.data, err = c.store.objects.get(c.chunks[0]); err == nil {
+	c.data, err = c.store.objects.get(c.chunks[0])
+	if err == nil {
 		c.chunks = c.chunks[1:]
 	}
 	return err

@@ -52,14 +52,15 @@ func (s *Store) Rollback(ctx context.Context, id string, how Rollback) (Report, 
 }
 
 // Undo rolls back a refused call, after End and within its turn if that has not
-// lapsed. Of a shared window it undoes only the paths that the call named.
+// run out. Of a shared window it undoes only the paths that the call named.
 // For starting, see Rollback.Starting.
 func (w *Window) Undo(ctx context.Context, starting func(id string) error) (Report, error) {
-	defer w.lapse()
-	if w.timer.Stop() && w.hasTurn() {
-		w.store.setDeadline(noDeadline)
+	defer w.releaseTurn()
+	stopped := w.timer.Stop()
+	if stopped && w.hasTurn() {
+		w.store.turn.setDeadline(noDeadline)
 	} else {
-		w.lapse()
+		w.releaseTurn()
 		release, err := w.store.takeTurn(ctx)
 		if err != nil {
 			return Report{}, err
@@ -71,20 +72,21 @@ func (w *Window) Undo(ctx context.Context, starting func(id string) error) (Repo
 
 func (s *Store) rollback(ctx context.Context, id string, how Rollback, refused bool) (report Report, err error) {
 	err = s.locked(ctx, func() error {
-		if _, err := s.settle(ctx); err != nil {
+		if _, err := s.recovery.closeOrphans(ctx); err != nil {
 			return err
 		}
-		target, d, err := s.measured(ctx, id)
+		target, d, err := s.recovery.measured(ctx, id)
 		if err != nil {
 			return err
 		}
-		p := s.newPlan(ctx, target, how)
-		if p.wanted = d.changes; how.AndLater {
+		p := newPlan(ctx, s, target, how)
+		p.wanted = d.changes
+		if how.AndLater {
 			if d, err = p.widen(d); err != nil {
 				return err
 			}
 		}
-		report.Uncovered, report.Shared = s.uncovered(target, d), target.shared
+		report.Uncovered, report.Shared = s.tree.uncovered(target, d), target.shared
 		chosen, err := p.choose(refused && target.shared)
 		if err == nil {
 			err = p.make(chosen)
@@ -97,7 +99,8 @@ func (s *Store) rollback(ctx context.Context, id string, how Rollback, refused b
 			report.Changes = nil
 			return hint.With(ErrConflict, "name the paths to put back, or pass --force; what that replaces is stored, and can be had back")
 		}
-		if err = p.check(); err == nil && !how.DryRun && len(p.steps) > 0 {
+		err = p.check()
+		if err == nil && !how.DryRun && len(p.steps) > 0 {
 			report.ID, err = p.carryOut()
 		}
 		if err != nil {
@@ -113,13 +116,13 @@ func (p *plan) choose(onlyNamed bool) (map[string]change, error) {
 	s, chosen := p.store, maps.Clone(p.wanted)
 	var paths []string
 	for _, given := range p.how.Paths {
-		path := s.absolute(given)
+		path := s.tree.absolute(given)
 		changed := slices.Collect(maps.Keys(chosen))
 		if !holdsAny(path, changed) { // as typed comes first: the call may have put a link on the way
 			path = resolveParent(path)
 		}
 		if !holdsAny(path, changed) {
-			return nil, hint.With(fmt.Errorf("there is no change to undo at %s", s.relative(path)), "`grit show` lists what a call changed")
+			return nil, hint.With(fmt.Errorf("there is no change to undo at %s", s.tree.relative(path)), "`grit show` lists what a call changed")
 		}
 		paths = append(paths, path)
 	}
@@ -127,7 +130,7 @@ func (p *plan) choose(onlyNamed bool) (map[string]change, error) {
 		paths = p.target.named
 	}
 	maps.DeleteFunc(chosen, func(path string, c change) bool {
-		return s.forbidden(path) || (onlyNamed || paths != nil) && !c.serves(paths)
+		return s.tree.forbidden(path) || (onlyNamed || paths != nil) && !c.belongsTo(paths)
 	})
 	return chosen, nil
 }
@@ -135,14 +138,14 @@ func (p *plan) choose(onlyNamed bool) (map[string]change, error) {
 func (p *plan) describe(report *Report, chosen map[string]change) {
 	s := p.store
 	for _, st := range p.ordered() {
-		report.Changes = append(report.Changes, s.export(st.change, false))
+		report.Changes = append(report.Changes, s.tree.export(st.change, false))
 	}
 	for _, path := range slices.Sorted(maps.Keys(p.conflicts)) {
-		report.Conflicts = append(report.Conflicts, Note{s.relative(path), p.conflicts[path]})
+		report.Conflicts = append(report.Conflicts, Note{s.tree.relative(path), p.conflicts[path]})
 	}
 	for _, c := range byPath(p.wanted) {
 		if _, ok := chosen[c.path]; !ok && p.steps[c.path] == nil || p.kept[c.path] {
-			report.Remaining = append(report.Remaining, s.export(c, p.target.stray(c)))
+			report.Remaining = append(report.Remaining, s.tree.export(c, p.target.stray(c)))
 		}
 	}
 }
@@ -154,7 +157,7 @@ func (p *plan) carryOut() (id string, err error) {
 	for _, st := range steps {
 		r.overrides = append(r.overrides, st.change)
 	}
-	marker, err := s.open(r)
+	marker, err := s.records.open(r)
 	if err != nil {
 		return "", err
 	}
@@ -163,36 +166,33 @@ func (p *plan) carryOut() (id string, err error) {
 	}
 	if err == nil {
 		id = formatID(r.id)
-		if err = s.apply(r, steps); err != nil && p.reverse(r, steps) != nil {
-			_ = marker.Unlock() // as if killed
-			return id, hint.With(fmt.Errorf("the rollback stopped part way: %w", err), "nothing is lost; mend the cause, and run it again to finish")
-		} else if err != nil {
+		err = s.restorer.apply(r, steps)
+		if err != nil {
+			if reverseErr := p.reverse(r, steps); reverseErr != nil {
+				_ = marker.Unlock() // the window becomes an orphan, as if the process had been killed
+				return id, hint.With(fmt.Errorf("the rollback stopped part way: %w", err), "nothing is lost; mend the cause, and run it again to finish")
+			}
 			err = fmt.Errorf("nothing was rolled back: %w", err)
 		}
 	}
-	if r.ended = time.Now().UnixNano(); err != nil {
+	r.ended = time.Now().UnixNano()
+	if err != nil {
 		r.overrides = nil
 	}
-	if s.save(r) == nil {
-		s.dropMarker(marker)
+	if saveErr := s.records.save(r); saveErr == nil {
+		s.markers.drop(marker)
 	} else {
-		s.objects.discard() // the files are right, and settle closes the window with its plan
+		s.objects.discard() // the files are right, and recovery closes the window with its plan
 		_ = marker.Unlock()
 	}
 	return id, err
 }
 
-// discard drops a write that failed and is not needed, so that it is not reported.
-func (o *objects) discard() {
-	o.epoch++
-	o.close()
-}
-
 // reverse takes back the part of a rollback that was applied before it failed.
 func (p *plan) reverse(r *record, steps []*step) error {
-	p.store.removeStaged(r)
-	back := p.store.newPlan(context.Background(), r, Rollback{DryRun: true})
-	back.twins = twinsOf(p.wanted)
+	p.store.restorer.removeStaged(r)
+	back := newPlan(context.Background(), p.store, r, Rollback{DryRun: true})
+	back.variants = variantsOf(p.wanted)
 	for _, st := range steps {
 		now, err := back.inspect(st.path, st.before, st.after)
 		if err != nil {
@@ -211,8 +211,8 @@ func (p *plan) reverse(r *record, steps []*step) error {
 	for _, st := range back.ordered() {
 		undo.overrides = append(undo.overrides, st.change)
 	}
-	defer p.store.removeStaged(undo)
-	return p.store.apply(undo, back.ordered())
+	defer p.store.restorer.removeStaged(undo)
+	return p.store.restorer.apply(undo, back.ordered())
 }
 
 // passesThrough reports whether applying c can leave its path as e for a moment.

@@ -2,9 +2,7 @@ package snap
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,94 +35,18 @@ type Limits struct {
 	Keep     time.Duration // how long a window can be undone; 30 days
 }
 
-func (l Limits) filled() Limits {
+func (l Limits) withDefaults() Limits {
 	return Limits{cmp.Or(l.MaxFiles, 250_000), cmp.Or(l.MaxBytes, 2<<30), cmp.Or(l.MaxStore, 4<<30), cmp.Or(l.Keep, 30*24*time.Hour)}
-}
-
-const ownFolder = ".grit"
-
-func isOwn(name string) bool { return strings.EqualFold(name, ownFolder) }
-
-// forbidden reports whether path is grit's own, and so never captured or restored.
-func (s *Store) forbidden(path string) bool {
-	return withinAny(path, s.private) || slices.ContainsFunc(components(path, s.base(path)), isOwn)
-}
-
-// base returns the project for a path inside it, and "/" for any other.
-func (s *Store) base(path string) string {
-	if within(path, s.project) {
-		return s.project
-	}
-	return "/"
-}
-
-// relative gives a path as it is stored and shown: from the project, or else absolute.
-func (s *Store) relative(path string) string {
-	if !within(path, s.project) {
-		return path
-	}
-	return cmp.Or(strings.TrimPrefix(path[len(s.project):], "/"), ".")
-}
-
-func (s *Store) absolute(path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(s.project, path)
-}
-
-// resolve follows the links in as much of path as exists.
-func resolve(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	return resolveParent(path)
-}
-
-func resolveParent(path string) string {
-	if path == "/" {
-		return path
-	}
-	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
-}
-
-// withTargets returns the paths, and for each link what it leads to: a call that
-// names a link may change either.
-func (s *Store) withTargets(paths []string) (all []string) {
-	for _, path := range paths {
-		for path = resolveParent(s.absolute(path)); !slices.Contains(all, path); {
-			all = append(all, path)
-			if target, err := os.Readlink(path); err != nil {
-				break
-			} else if filepath.IsAbs(target) {
-				path = resolveParent(filepath.Clean(target))
-			} else {
-				path = resolveParent(filepath.Join(filepath.Dir(path), target))
-			}
-		}
-	}
-	return all
-}
-
-// anchor returns the highest path that a call would have to create to reach path.
-func anchor(path string) string {
-	for {
-		info, err := os.Lstat(filepath.Dir(path))
-		if err == nil && info.IsDir() || errors.Is(err, fs.ErrPermission) {
-			return path
-		}
-		path = filepath.Dir(path)
-	}
 }
 
 // rules decide which paths a walk leaves out.
 type rules struct {
-	store *Store
+	tree  *workTree
 	globs []string
 }
 
-func (s *Store) rules(globs []string) (rules, error) {
-	r := rules{store: s}
+func (w *workTree) rules(globs []string) (rules, error) {
+	r := rules{tree: w}
 	for _, glob := range globs {
 		pattern := strings.TrimPrefix(glob, "!")
 		if !doublestar.ValidatePattern(pattern) {
@@ -160,9 +82,9 @@ func (r rules) matches(glob, path string) bool {
 	switch {
 	case filepath.IsAbs(glob):
 	case strings.HasPrefix(glob, "../"):
-		path, _ = filepath.Rel(r.store.project, path) // both are absolute
+		path, _ = filepath.Rel(r.tree.project, path) // both are absolute
 	default:
-		path = r.store.relative(path)
+		path = r.tree.relative(path)
 		if filepath.IsAbs(path) && !strings.HasPrefix(glob, "**") {
 			return false
 		}
@@ -172,7 +94,7 @@ func (r rules) matches(glob, path string) bool {
 
 // excludedOnTheWay reports whether path, or a folder above it, is excluded by name.
 func (r rules) excludedOnTheWay(path string) bool {
-	for base := r.store.base(path); path != base; path = filepath.Dir(path) {
+	for base := r.tree.base(path); path != base; path = filepath.Dir(path) {
 		if exclude, _ := r.judge(path); exclude {
 			return true
 		}
@@ -180,12 +102,12 @@ func (r rules) excludedOnTheWay(path string) bool {
 	return false
 }
 
-// takenBack returns the plain paths among the "!" globs. A walk does not enter
+// reincluded returns the plain paths among the "!" globs. A walk does not enter
 // an excluded folder, so one inside such a folder needs a root of its own.
-func (r rules) takenBack() (paths []string) {
+func (r rules) reincluded() (paths []string) {
 	for _, glob := range r.globs {
 		if path, ok := strings.CutPrefix(strings.TrimSuffix(glob, "/**"), "!"); ok && !strings.ContainsAny(path, `*?[{\`) {
-			paths = append(paths, r.store.absolute(path))
+			paths = append(paths, r.tree.absolute(path))
 		}
 	}
 	return paths

@@ -8,16 +8,16 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// twins are changed paths that differ from another only in case or Unicode form.
+// variants are changed paths that differ from another only in case or Unicode form.
 // Where the file system ignores that, a lookup of either finds the one that
 // exists, and undoing a rename between them would only delete it.
-type twins struct {
+type variants struct {
 	paths  map[string]bool
 	listed map[string]map[string]bool // the names in a folder; nil if it cannot be listed
 }
 
-func twinsOf(changes map[string]change) twins {
-	t, first := twins{map[string]bool{}, map[string]map[string]bool{}}, map[string]string{}
+func variantsOf(changes map[string]change) variants {
+	t, first := variants{map[string]bool{}, map[string]map[string]bool{}}, map[string]string{}
 	for path := range changes {
 		folded := norm.NFC.String(strings.ToLower(strings.ToUpper(path)))
 		if other, ok := first[folded]; ok {
@@ -28,8 +28,8 @@ func twinsOf(changes map[string]change) twins {
 	return t
 }
 
-// misspelt reports whether path, or a folder above it, is a twin that its folder does not list.
-func (t twins) misspelt(path string) bool {
+// misspelt reports whether path, or a folder above it, is a variant that its folder does not list.
+func (t variants) misspelt(path string) bool {
 	for ; len(t.paths) > 0 && path != "/"; path = filepath.Dir(path) {
 		if t.paths[path] {
 			if names := t.names(filepath.Dir(path)); names != nil && !names[filepath.Base(path)] {
@@ -40,7 +40,7 @@ func (t twins) misspelt(path string) bool {
 	return false
 }
 
-func (t twins) names(dir string) map[string]bool {
+func (t variants) names(dir string) map[string]bool {
 	names, ok := t.listed[dir]
 	if ok {
 		return names

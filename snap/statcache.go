@@ -14,15 +14,15 @@ const (
 )
 
 func (t *tracker) cachePath() string {
-	sum := sha256.Sum256([]byte(t.store.relative(t.top.name)))
-	return t.store.objects.path(fmt.Sprintf("%x%s", sum[:8], cacheSuffix))
+	sum := sha256.Sum256([]byte(t.scanner.tree.relative(t.top.name)))
+	return t.scanner.objects.path(fmt.Sprintf("%x%s", sum[:8], cacheSuffix))
 }
 
 // cacheDue reports whether a new process would spend more on reading files again than saving costs.
-func (t *tracker) cacheDue() bool { return t.lasting && t.unsaved > int64(t.nodes)*64 }
+func (t *tracker) cacheDue() bool { return t.persistent && t.unsaved > int64(t.nodes)*64 }
 
 func (t *tracker) saveCache() error {
-	o := t.store.objects
+	o := t.scanner.objects
 	if err := o.attempt("cache", func() error { return writeCache(t.cachePath(), t.encodeCache()) }); err != nil {
 		return err
 	}
@@ -34,7 +34,8 @@ func (t *tracker) encodeCache() []byte {
 	e := append(make(encoder, 0, t.nodes*88+64), cacheMagic...)
 	var encode func(*node)
 	encode = func(n *node) {
-		if e.entry(n.entry); n.dir != nil {
+		e.entry(n.entry)
+		if n.dir != nil {
 			encodeList(&e, n.dir.children, func(c *node) {
 				e.string(c.name)
 				encode(c)
@@ -67,20 +68,22 @@ func (t *tracker) decodeCache(body []byte) {
 	var decode func(n *node, depth int)
 	decode = func(n *node, depth int) {
 		d.require(depth < 4096)
-		if t.replace(n, d.entry()); n.dir == nil {
+		t.replace(n, d.entry())
+		if n.dir == nil {
 			n.stamp = stamp{d.number(), n.size, d.signed(), d.signed()}
 			return
 		}
 		var previous *node
 		n.dir.children = decodeList(&d, func() *node {
-			c := &node{label: labelOf(d.name()), parent: n}
+			c := &node{hashedName: hashName(d.name()), parent: n}
 			decode(c, depth+1)
-			d.require(c.kind != absent && (previous == nil || previous.compare(c.label) < 0))
+			d.require(c.kind != absent && (previous == nil || previous.compare(c.hashedName) < 0))
 			previous = c
 			return c
 		})
 	}
-	if decode(t.top, 0); d.finish() != nil {
+	decode(t.top, 0)
+	if d.finish() != nil {
 		t.replace(t.top, entry{})
 	}
 }

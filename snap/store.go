@@ -1,19 +1,13 @@
 package snap
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/gofrs/flock"
-	"golang.org/x/sys/unix"
-
-	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 // Options are what a Store needs to know beside its project.
@@ -34,62 +28,52 @@ type Options struct {
 // A Store holds one project's snapshots. It may be used by many goroutines, and
 // many processes may have the same one open.
 type Store struct {
-	project string
-	private []string
-	options Options
-	turn    lock
-	busy    lock
+	options  Options
+	tree     *workTree
+	markers  markers
+	progress *progress
+	turn     *turn
+	idle     *idleTimer
+	lock     lock
 
-	// Tests change these.
-	turnLength time.Duration
-	quietAfter time.Duration
-	smallTree  int // up to this many nodes a walk is as quick as events, and misses less
-	noWatcher  bool
-
-	// These belong to whoever holds busy.
+	// These belong to whoever holds the lock's mutex.
 	objects    *objects
-	trackers   map[trackerKey]*tracker
-	captures   int
+	records    *records
+	scanner    *scanner
+	restorer   *restorer
+	pruner     *pruner
+	recovery   *recovery
+	amendments *amendments
 	limits     *Limits // of the latest Begin
-	amendments []amendment
 
-	quiet    quiet
-	recovers atomic.Bool
-}
-
-type amendment struct {
-	id     uint64
-	result Result
-	marker *flock.Flock // of a dead process's window, else nil
+	recoverWhenIdle atomic.Bool
 }
 
 // Open returns the store in the .grit folder of a project. It reads and creates nothing yet.
 func Open(project string, options Options) *Store {
-	if abs, err := filepath.Abs(project); err == nil {
-		project = resolve(abs)
-	}
-	o := newObjects(filepath.Join(project, ownFolder, "snapshots"))
-	s := &Store{
-		project: project, options: options, objects: o, trackers: map[trackerKey]*tracker{},
-		turn: newLock(o.path("turn")), busy: newLock(o.path("lock")),
-		turnLength: 5 * time.Second, quietAfter: 500 * time.Millisecond, smallTree: 128,
-	}
-	for _, path := range options.Private {
-		s.private = append(s.private, resolve(s.absolute(path)))
-	}
+	s := &Store{options: options, tree: newWorkTree(project, options.Private), progress: &progress{options.Progress}, amendments: &amendments{}}
+	s.objects = newObjects(filepath.Join(s.tree.project, ownFolder, "snapshots"))
+	s.lock = newLock(s.objects.path("lock"))
+	s.turn = &turn{newLock(s.objects.path("turn")), 5 * time.Second}
+	s.markers = markers{s.objects}
+	s.records = &records{s.tree, s.objects, s.markers}
+	s.scanner = newScanner(s.records, s.amendments, s.progress)
+	s.restorer = &restorer{s.tree, s.objects, s.progress}
+	s.pruner = &pruner{s.objects, s.records, s.markers, s.progress}
+	s.recovery = &recovery{s.records, s.markers, s.scanner, s.restorer, s.amendments}
+	s.idle = &idleTimer{delay: 500 * time.Millisecond, inUse: s.turn.heldHere, work: func(ctx context.Context) {
+		_ = s.maintain(ctx) // what is left undone is tried after the next call, and by Close, which reports it
+	}}
 	return s
 }
 
-// Close finishes the work that waits for calls to go quiet, and frees the store.
+// Close finishes the work that waits for the store to be idle, and frees the store.
 func (s *Store) Close() error {
-	s.quiet.stop()
-	err := s.tidy(context.Background())
-	_ = s.busy.enter(context.Background()) // fails only if cancelled
-	defer s.busy.leave()
-	for _, t := range s.trackers {
-		t.stopWatching()
-	}
-	clear(s.trackers)
+	s.idle.stop()
+	err := s.maintain(context.Background())
+	_ = s.lock.enter(context.Background()) // fails only if cancelled
+	defer s.lock.leave()
+	s.scanner.close()
 	s.objects.close()
 	s.limits = nil
 	return err
@@ -97,35 +81,35 @@ func (s *Store) Close() error {
 
 // locked runs work as the only user of the store.
 func (s *Store) locked(ctx context.Context, work func() error) error {
-	if s.quiet.interrupt() {
-		defer s.armQuiet()
+	preempted := s.idle.preempt()
+	if preempted {
+		defer s.idle.arm()
 	}
-	return s.alone(ctx, func() error { return s.current(ctx, work) })
+	return s.withMutex(ctx, func() error { return s.withFileLock(ctx, work) })
 }
 
-// alone runs work as the only user of the store in this process.
-func (s *Store) alone(ctx context.Context, work func() error) error {
-	if err := s.busy.enter(ctx); err != nil {
+// withMutex runs work as the only user of the store in this process, and then reports the amendments that it made.
+func (s *Store) withMutex(ctx context.Context, work func() error) error {
+	if err := s.lock.enter(ctx); err != nil {
 		return err
 	}
 	err := work()
-	amendments := s.amendments
-	s.amendments = nil
-	s.busy.leave()
-	for _, a := range amendments {
+	pending := s.amendments.take()
+	s.lock.leave()
+	for _, a := range pending {
 		if s.options.Amended != nil {
 			s.options.Amended(formatID(a.id), a.result)
 		}
 		if a.marker != nil {
-			s.dropMarker(a.marker)
+			s.markers.drop(a.marker)
 		}
 	}
-	return s.explain(err)
+	return s.objects.explain(err)
 }
 
-// current runs work, within alone, with other processes locked out and their writes read.
-func (s *Store) current(ctx context.Context, work func() error) error {
-	unlock, err := s.busy.lockFile(ctx)
+// withFileLock runs work with other processes locked out and their writes read. The caller holds the mutex.
+func (s *Store) withFileLock(ctx context.Context, work func() error) error {
+	unlock, err := s.lock.lockFile(ctx)
 	if err == nil {
 		defer unlock()
 	} else if !errors.Is(err, fs.ErrNotExist) { // with no store there is nothing to read, and writes fail
@@ -135,38 +119,5 @@ func (s *Store) current(ctx context.Context, work func() error) error {
 		return err
 	}
 	err = work()
-	if flushErr := s.objects.flush(); err == nil {
-		err = flushErr
-	}
-	return err
-}
-
-// explain adds the remedy to a failure that does not have one.
-func (s *Store) explain(err error) error {
-	pathErr, _ := errors.AsType[*fs.PathError](err)
-	switch {
-	case err == nil || hint.Of(err) != "":
-		return err
-	case errors.Is(err, errDamaged):
-		return hint.With(err, "run `grit snapshots verify` to see what is affected")
-	case errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT):
-		return hint.With(err, "free some disk space, or lower max_store under [snapshot] and run `grit snapshots prune`")
-	case pathErr != nil && within(pathErr.Path, filepath.Dir(s.objects.dir)):
-		return hint.With(fmt.Errorf("cannot use the snapshot store: %w", err), "make %s a folder that you can read and write", s.objects.dir)
-	}
-	return err
-}
-
-// meter returns a function that adds to the progress of a task.
-func (s *Store) meter(task string, total int64) func(int64) {
-	var mu sync.Mutex
-	var done int64
-	return func(n int64) {
-		if s.options.Progress != nil {
-			mu.Lock()
-			defer mu.Unlock()
-			done = min(done+n, total)
-			s.options.Progress(task, done, total)
-		}
-	}
+	return cmp.Or(err, s.objects.flush())
 }

@@ -52,7 +52,7 @@ func (w *watcher) remove(id int32) {
 func (w *watcher) close() { _ = unix.Close(w.fd) }
 
 // read passes on the queued events, and reports whether they were all that happened.
-func (w *watcher) read(event func(id int32, name string, what news)) (complete bool) {
+func (w *watcher) read(event func(id int32, name string, what eventMask)) (complete bool) {
 	complete = true
 	for range 256 { // a writer that never pauses must not hold up the call
 		n, err := unix.Read(w.fd, w.buf)
@@ -68,7 +68,7 @@ func (w *watcher) read(event func(id int32, name string, what news)) (complete b
 			case mask&unix.IN_MODIFY != 0:
 				what = written
 			case mask&unix.IN_CLOSE_WRITE != 0:
-				what = released
+				what = writerClosed
 			}
 			event(int32(binary.NativeEndian.Uint32(b)), unix.ByteSliceToString(b[unix.SizeofInotifyEvent:end]), what)
 			b = b[end:]

@@ -1,7 +1,6 @@
 package snap
 
 import (
-	"crypto/sha256"
 	"slices"
 	"sort"
 	"sync"
@@ -22,30 +21,15 @@ func entryOf(k kind, st *unix.Stat_t) entry {
 	if k == link {
 		e.mode = 0
 	}
-	if k != folder && k != closed && k != excluded {
+	if k != folder && k != unlistable && k != excluded {
 		e.size = st.Size
 	}
 	return e
 }
 
-// fingerprint stands in for the key of content that is not stored. It survives
-// a rename there and back, and a move of the project.
-func (s *Store) fingerprint(e entry, path string, at stamp) entry {
-	if e.kind == special {
-		at.mtime = 0 // moves with every write to a pipe
-	}
-	var b encoder
-	b.string(s.relative(path))
-	b.number(at.inode)
-	b.signed(at.size)
-	b.signed(at.mtime)
-	e.key = sha256.Sum256(b)
-	return e
-}
-
 // A node is what a tracker last saw at one path.
 type node struct {
-	label
+	hashedName
 	entry
 	stamp  stamp
 	parent *node
@@ -57,17 +41,17 @@ type node struct {
 }
 
 type directory struct {
-	children []*node        // in label order
+	children []*node        // in the order of their hashed names
 	parts    map[uint64]key // stored parts that still hold, by part
 	depth    int            // the deepest of those
 	stored   bool           // the node's key still holds
 }
 
 // part names the part of a folder that holds l at depth.
-func (l label) part(depth int) uint64 { return 1<<(fanBits*depth) | l.hash>>(64-fanBits*depth) }
+func (l hashedName) part(depth int) uint64 { return 1<<(fanBits*depth) | l.hash>>(64-fanBits*depth) }
 
-func (d *directory) search(l label) (int, bool) {
-	return slices.BinarySearchFunc(d.children, l, func(n *node, l label) int { return n.compare(l) })
+func (d *directory) search(l hashedName) (int, bool) {
+	return slices.BinarySearchFunc(d.children, l, func(n *node, l hashedName) int { return n.compare(l) })
 }
 
 func (n *node) path() string {
@@ -79,44 +63,36 @@ func (n *node) path() string {
 
 // A tracker mirrors one root in memory, so that a capture reads and stores only what changed.
 type tracker struct {
-	store          *Store
-	top            *node // its name is the root's path
-	whole, lasting bool
-	rules          rules
-	used           int // when it was last in a capture
-	epoch          int // of the objects, when its keys were last checked against them
+	scanner                *scanner
+	top                    *node // its name is the root's path
+	unfiltered, persistent bool
+	rules                  rules
+	used                   int // when it was last in a capture
+	epoch                  int // of the objects, when its keys were last checked against them
 
-	stale      bool          // events cannot be relied on until the next full walk
-	watchTried bool          // a watcher that failed is not started again
-	events     map[spot]news // received, and not acted on yet
-	lossy      bool          // some were dropped, so no event does not mean a hidden write
-	unverified []span        // windows measured from events alone since the last full walk
-	unsaved    int64         // the work that a new process would have to do again
+	stale      bool                 // events cannot be relied on until the next full walk
+	watchTried bool                 // a watcher that failed is not started again
+	events     map[dirent]eventMask // received, and not acted on yet
+	lossy      bool                 // some were dropped, so no event does not mean a hidden write
+	unverified []measurement        // windows measured from events alone since the last full walk
+	unsaved    int64                // the work that a new process would have to do again
 
-	mu       sync.Mutex // for the nodes' entries and all below, during a walk
-	watcher  *watcher
-	watched  map[int32]*node
-	nodes    int
-	files    int
-	bytes    int64
-	unread   map[*node]bool
-	gaps     map[*node]bool
-	linked   map[*node]bool  // files that have other names, through which they can change unheard
-	suspects map[*node]entry // changed with no event; the entry is the earlier one
+	mu          sync.Mutex // for the nodes' entries and all below, during a walk
+	watcher     *watcher
+	watched     map[int32]*node
+	nodes       int
+	files       int
+	bytes       int64
+	unread      map[*node]bool
+	gaps        map[*node]bool
+	linked      map[*node]bool  // files that have other names, through which they can change unheard
+	unannounced map[*node]entry // changed with no event; the entry is the earlier one
 }
 
-// A span is a window, and when it was measured.
-type span struct {
+// A measurement is a window, and when it was measured.
+type measurement struct {
 	id    uint64
 	ended int64
-}
-
-func (s *Store) newTracker(r root) *tracker {
-	return &tracker{
-		store: s, top: &node{label: label{name: r.path}}, whole: r.whole, lasting: r.lasting, stale: true, epoch: -1,
-		events: map[spot]news{}, watched: map[int32]*node{},
-		unread: map[*node]bool{}, gaps: map[*node]bool{}, linked: map[*node]bool{}, suspects: map[*node]entry{},
-	}
 }
 
 // set gives a node a new entry. The content of a file or link with no key is still to be read.
@@ -158,11 +134,11 @@ func (t *tracker) replace(n *node, e entry) {
 	t.count(n.entry, -1)
 	t.count(e, +1)
 	n.entry = e
-	mark(t.unread, n, e.kind == large || e.stored() && e.key == key{})
-	mark(t.gaps, n, e.kind == unreadable || e.kind == special || e.kind == closed)
+	setMember(t.unread, n, e.kind == large || e.stored() && e.key == key{})
+	setMember(t.gaps, n, e.kind == unreadable || e.kind == special || e.kind == unlistable)
 }
 
-func mark(set map[*node]bool, n *node, in bool) {
+func setMember(set map[*node]bool, n *node, in bool) {
 	if in {
 		set[n] = true
 	} else {
@@ -194,7 +170,7 @@ func (t *tracker) nearest(path string) (n *node, missing string) {
 		if n.dir == nil {
 			return n, name
 		}
-		i, ok := n.dir.search(labelOf(name))
+		i, ok := n.dir.search(hashName(name))
 		if !ok {
 			return n, name
 		}
@@ -209,7 +185,7 @@ func (t *tracker) covers(path string) bool {
 		return false
 	}
 	n, missing := t.nearest(path)
-	return n.kind != excluded && (n.kind != closed || missing == "")
+	return n.kind != excluded && (n.kind != unlistable || missing == "")
 }
 
 // reconcile forgets the keys of objects that a prune or a lost write has taken away.
@@ -249,7 +225,7 @@ func storePart(o *objects, d *directory, nodes []*node, depth int) (key, error) 
 			if err := storeFolder(o, n); err != nil {
 				return key{}, err
 			}
-			l.children = append(l.children, child{n.label, n.entry})
+			l.children = append(l.children, child{n.hashedName, n.entry})
 		}
 		return o.put(l.encode(), nil)
 	}

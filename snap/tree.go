@@ -20,7 +20,7 @@ const (
 	large           // a file past the bounds; for this and the kinds below, the key is a fingerprint
 	unreadable      // a file that the user may not read
 	special         // a socket, pipe or device
-	closed          // a folder that the user may not list
+	unlistable      // a folder that the user may not list
 	excluded
 )
 
@@ -32,7 +32,7 @@ type entry struct {
 }
 
 func (e entry) stored() bool { return e.kind == file || e.kind == link }
-func (e entry) isDir() bool  { return e.kind == folder || e.kind == closed }
+func (e entry) isDir() bool  { return e.kind == folder || e.kind == unlistable }
 func (e entry) listed() bool { return e.kind == folder && e.key != key{} }
 
 // opaque entries have no content in the store, and can only be moved.
@@ -58,7 +58,8 @@ func (e entry) same(other entry) bool {
 }
 
 func (e *encoder) entry(v entry) {
-	if e.number(uint64(v.kind)); v.kind != absent {
+	e.number(uint64(v.kind))
+	if v.kind != absent {
 		e.number(uint64(v.mode))
 		e.number(uint64(v.uid))
 		e.number(uint64(v.gid))
@@ -69,7 +70,8 @@ func (e *encoder) entry(v entry) {
 
 func (d *decoder) entry() entry {
 	k := d.number()
-	if d.require(k <= uint64(excluded)); d.bad || kind(k) == absent {
+	d.require(k <= uint64(excluded))
+	if d.bad || kind(k) == absent {
 		return entry{}
 	}
 	e := entry{kind(k), uint32(d.number()), uint32(d.number()), uint32(d.number()), d.signed(), d.key()}
@@ -91,15 +93,15 @@ const (
 	maxDepth = 64 / fanBits // names whose hashes agree this far share a leaf of any size
 )
 
-// A label is a name with the hash that places it in its folder.
-type label struct {
+// A hashedName is a name with the hash that orders it in its folder.
+type hashedName struct {
 	hash uint64
 	name string
 }
 
-func labelOf(name string) label { return label{xxhash.Sum64String(name), name} }
+func hashName(name string) hashedName { return hashedName{xxhash.Sum64String(name), name} }
 
-func (l label) compare(other label) int {
+func (l hashedName) compare(other hashedName) int {
 	if c := cmp.Compare(l.hash, other.hash); c != 0 {
 		return c
 	}
@@ -107,10 +109,10 @@ func (l label) compare(other label) int {
 }
 
 // branch returns the part that holds l, in a listing that is split at depth.
-func (l label) branch(depth int) int { return int(l.hash>>(64-fanBits*(depth+1))) % fanOut }
+func (l hashedName) branch(depth int) int { return int(l.hash>>(64-fanBits*(depth+1))) % fanOut }
 
 type child struct {
-	label
+	hashedName
 	entry
 }
 
@@ -122,7 +124,8 @@ type listing struct {
 
 func (l listing) encode() []byte {
 	e := make(encoder, 0, 1024)
-	if e.flag(l.parts != nil); l.parts == nil {
+	e.flag(l.parts != nil)
+	if l.parts == nil {
 		encodeList(&e, l.children, func(c child) {
 			e.string(c.name)
 			e.entry(c.entry)
@@ -142,9 +145,9 @@ func parseListing(data []byte) (l listing, err error) {
 		}
 		return l, d.finish()
 	}
-	l.children = decodeList(&d, func() child { return child{labelOf(d.name()), d.entry()} })
+	l.children = decodeList(&d, func() child { return child{hashName(d.name()), d.entry()} })
 	for i, c := range l.children {
-		d.require(c.kind != absent && (i == 0 || l.children[i-1].compare(c.label) < 0))
+		d.require(c.kind != absent && (i == 0 || l.children[i-1].compare(c.hashedName) < 0))
 	}
 	return l, d.finish()
 }
@@ -179,7 +182,7 @@ func (o *objects) flatten(l listing, depth int) ([]child, error) {
 	return l.children, nil
 }
 
-func (o *objects) child(k key, name label) (entry, error) {
+func (o *objects) child(k key, name hashedName) (entry, error) {
 	for depth := 0; ; depth++ {
 		l, err := o.listing(k, depth)
 		if err != nil {
@@ -187,7 +190,7 @@ func (o *objects) child(k key, name label) (entry, error) {
 		}
 		if l.parts != nil {
 			k = l.parts[name.branch(depth)]
-		} else if i := slices.IndexFunc(l.children, func(c child) bool { return c.label == name }); i >= 0 {
+		} else if i := slices.IndexFunc(l.children, func(c child) bool { return c.hashedName == name }); i >= 0 {
 			return l.children[i].entry, nil
 		} else {
 			return entry{}, nil
@@ -197,9 +200,9 @@ func (o *objects) child(k key, name label) (entry, error) {
 
 // A root is one captured tree, or one file.
 type root struct {
-	path    string
-	whole   bool // exclusions do not apply
-	lasting bool // a root of the scope, and so worth watching and caching
+	path       string
+	unfiltered bool // exclusions do not apply
+	persistent bool // a root of the scope, and so worth watching and caching
 	entry
 }
 
@@ -213,13 +216,13 @@ func (o *objects) lookup(roots []root, path string) (entry, error) {
 	}
 	e := top.entry
 	for _, name := range components(path, top.path) {
-		if e.kind == closed || e.kind == excluded {
+		if e.kind == unlistable || e.kind == excluded {
 			return entry{kind: excluded}, nil
 		} else if !e.listed() {
 			return entry{}, nil
 		}
 		var err error
-		if e, err = o.child(e.key, labelOf(name)); err != nil {
+		if e, err = o.child(e.key, hashName(name)); err != nil {
 			return entry{}, err
 		}
 	}

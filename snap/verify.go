@@ -13,7 +13,7 @@ import (
 // A reach visits every record that windows refer to, and says whether they are all there.
 type reach struct {
 	objects *objects
-	visit   func(key, place) (sound bool)
+	visit   func(key, extent) (sound bool)
 	seen    map[reached]bool
 	err     error // the first failure that was not damage
 }
@@ -97,12 +97,13 @@ func (s *Store) Verify(ctx context.Context) (h Health, err error) {
 		}
 		return nil
 	})
-	var damage []place
-	progress := s.meter("reading packs", total)
+	var damage []extent
+	progress := s.progress.meter("reading packs", total)
 	for _, number := range slices.Sorted(maps.Keys(ends)) {
 		if err == nil {
-			err = s.verifyPack(ctx, number, ends[number], func(at place, sound bool) {
-				if progress(int64(at.length)); sound {
+			err = s.objects.verifyPack(ctx, number, ends[number], func(at extent, sound bool) {
+				progress(int64(at.length))
+				if sound {
 					h.Records++
 					return
 				}
@@ -112,42 +113,43 @@ func (s *Store) Verify(ctx context.Context) (h Health, err error) {
 		}
 	}
 	if err != nil {
-		return h, s.explain(err)
+		return h, s.objects.explain(err)
 	}
-	err = s.locked(ctx, func() error { return s.verifyWindows(&h, damage) })
+	err = s.locked(ctx, func() error { return s.records.verify(&h, damage) })
 	return h, err
 }
 
-func (s *Store) verifyPack(ctx context.Context, number uint32, end int64, found func(at place, sound bool)) error {
-	f, err := os.Open(s.objects.path(packName(number)))
+func (o *objects) verifyPack(ctx context.Context, number uint32, end int64, found func(at extent, sound bool)) error {
+	f, err := os.Open(o.path(packName(number)))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // pruned meanwhile
 	} else if err != nil {
 		return err
 	}
 	defer f.Close()
-	reached, err := scanPack(f, number, 0, end, func(h header, payload []byte, at place) {
-		_, ok := s.objects.expand(h, payload)
+	reached, err := scanPack(f, number, 0, end, func(h header, payload []byte, at extent) {
+		_, ok := o.expand(h, payload)
 		found(at, ok)
-	}, func(at place) { found(at, false) })
+	}, func(at extent) { found(at, false) })
 	if err == nil && reached < end {
-		found(place{number, uint32(reached), uint32(end - reached)}, false)
+		found(extent{number, uint32(reached), uint32(end - reached)}, false)
 	}
 	return errors.Join(err, ctx.Err())
 }
 
-func (s *Store) verifyWindows(h *Health, damage []place) error {
-	r := reach{objects: s.objects, seen: map[reached]bool{}, visit: func(_ key, at place) bool {
-		return !slices.ContainsFunc(damage, func(d place) bool {
+func (rs *records) verify(h *Health, damage []extent) error {
+	r := reach{objects: rs.objects, seen: map[reached]bool{}, visit: func(_ key, at extent) bool {
+		return !slices.ContainsFunc(damage, func(d extent) bool {
 			return d.pack == at.pack && d.offset < at.offset+at.length && at.offset < d.offset+d.length
 		})
 	}}
-	for _, id := range s.objects.windows(1) {
-		w, err := s.load(id)
+	for _, id := range rs.objects.windows(1) {
+		w, err := rs.load(id)
 		if err != nil && !errors.Is(err, errDamaged) {
 			return err
 		}
-		if h.Windows++; err != nil || !r.window(w) {
+		h.Windows++
+		if err != nil || !r.window(w) {
 			h.Broken = append(h.Broken, formatID(id))
 		}
 	}

@@ -30,7 +30,7 @@ func gone(err error) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
 }
 
-func barred(err error) bool {
+func denied(err error) bool {
 	return errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.ENAMETOOLONG)
 }
 
@@ -53,14 +53,14 @@ func (w *walk) visit(n *node, path string, st *unix.Stat_t, err error) error {
 	case gone(err):
 		w.set(n, entry{})
 		return nil
-	case barred(err):
+	case denied(err):
 		w.set(n, entry{kind: unreadable})
 		return nil
 	case err != nil:
 		return &fs.PathError{Op: "lstat", Path: path, Err: err}
 	}
 	exclude, explicit := false, true
-	if !w.whole && n != w.top {
+	if !w.unfiltered && n != w.top {
 		exclude, explicit = w.rules.judge(path)
 	}
 	switch {
@@ -79,37 +79,37 @@ func (w *walk) visit(n *node, path string, st *unix.Stat_t, err error) error {
 
 // exclude keeps a fingerprint, so that a window can say what it missed.
 func (w *walk) exclude(n *node, path string, st *unix.Stat_t) {
-	w.set(n, w.store.fingerprint(entryOf(excluded, st), path, stampOf(st)))
+	w.set(n, w.scanner.tree.fingerprint(entryOf(excluded, st), path, stampOf(st)))
 }
 
 func (w *walk) visitFile(n *node, path string, st *unix.Stat_t) {
 	e, now := entryOf(kindOf(st), st), stampOf(st)
 	if e.kind == special {
-		w.set(n, w.store.fingerprint(e, path, now))
+		w.set(n, w.scanner.tree.fingerprint(e, path, now))
 		return
 	}
-	heard := w.events[spot{n.parent, n.name}]
+	events := w.events[dirent{n.parent, n.name}]
 	polled := w.polling && n.linked
 	if linked := st.Nlink > 1; linked != n.linked {
 		w.mu.Lock()
 		n.linked = linked
-		mark(w.linked, n, linked)
+		setMember(w.linked, n, linked)
 		w.mu.Unlock()
 	}
 	known := n.kind == e.kind || e.kind == file && (n.kind == large || n.kind == unreadable)
-	if known && now == n.stamp && !n.racy && !n.mapped && heard&(written|released) == 0 {
+	if known && now == n.stamp && !n.racy && !n.mapped && events&(written|writerClosed) == 0 {
 		return
 	}
 	inPlace := n.kind == file && e.kind == file && now.inode == n.stamp.inode
-	if inPlace && heard&^released == 0 && !polled && len(w.unverified) > 0 && !w.lossy && n.key != (key{}) {
+	if inPlace && events&^writerClosed == 0 && !polled && len(w.unverified) > 0 && !w.lossy && n.key != (key{}) {
 		w.mu.Lock()
-		w.suspects[n] = n.entry
+		w.unannounced[n] = n.entry
 		w.mu.Unlock()
 	}
 	// A write to a page that is dirty already leaves the stamp alone, so a file
 	// whose writer has not closed it is read again until writeback must have run.
-	open := n.mapped || heard&written != 0 || inPlace && now.mtime != n.stamp.mtime
-	n.mapped = open && heard&released == 0 && now.size <= 64<<20 && time.Since(time.Unix(0, now.ctime)) < time.Minute
+	open := n.mapped || events&written != 0 || inPlace && now.mtime != n.stamp.mtime
+	n.mapped = open && events&writerClosed == 0 && now.size <= 64<<20 && time.Since(time.Unix(0, now.ctime)) < time.Minute
 	n.stamp = now
 	w.set(n, e)
 }
@@ -124,9 +124,10 @@ func (w *walk) enter(n *node, path string, st *unix.Stat_t, obeyTag bool) error 
 	if err == nil {
 		f := os.NewFile(uintptr(fd), path)
 		// This also finds out a folder that can be listed and not searched.
-		if err = unix.Fstatat(fd, cacheTag, &tag, unix.AT_SYMLINK_NOFOLLOW); err == nil && obeyTag {
+		err = unix.Fstatat(fd, cacheTag, &tag, unix.AT_SYMLINK_NOFOLLOW)
+		if err == nil && obeyTag {
 			w.exclude(n, path, st)
-		} else if !barred(err) {
+		} else if !denied(err) {
 			n.stamp = stampOf(st)
 			w.set(n, entryOf(folder, st))
 			subdirs, err = w.list(n, f, fd)
@@ -137,8 +138,8 @@ func (w *walk) enter(n *node, path string, st *unix.Stat_t, obeyTag bool) error 
 	case gone(err) && n != w.top: // it stays in its folder, as empty, until the next look
 		w.set(n, entry{})
 		w.set(n, entryOf(folder, st))
-	case barred(err):
-		w.set(n, entryOf(closed, st))
+	case denied(err):
+		w.set(n, entryOf(unlistable, st))
 	case err != nil:
 		return &fs.PathError{Op: "list", Path: path, Err: err}
 	}
@@ -165,29 +166,30 @@ func (w *walk) list(n *node, f *os.File, fd int) (subdirs []subdir, err error) {
 	if err != nil {
 		return nil, err
 	}
-	labels := make([]label, len(names))
+	hashed := make([]hashedName, len(names))
 	for i, name := range names {
-		labels[i] = labelOf(name)
+		hashed[i] = hashName(name)
 	}
-	slices.SortFunc(labels, label.compare)
-	old, children := n.dir.children, make([]*node, 0, len(labels))
+	slices.SortFunc(hashed, hashedName.compare)
+	old, children := n.dir.children, make([]*node, 0, len(hashed))
 	defer func() { n.dir.children = append(children, old...) }()
-	for _, l := range slices.Compact(labels) { // a listing may repeat a name that is being renamed
+	for _, l := range slices.Compact(hashed) { // a listing may repeat a name that is being renamed
 		for ; len(old) > 0 && old[0].compare(l) < 0; old = old[1:] {
 			w.set(old[0], entry{})
 		}
 		path := join(f.Name(), l.name)
-		if isOwn(l.name) || slices.Contains(w.store.private, path) {
+		if isOwn(l.name) || slices.Contains(w.scanner.tree.private, path) {
 			continue
 		}
 		var c *node
-		if len(old) > 0 && old[0].label == l {
+		if len(old) > 0 && old[0].hashedName == l {
 			c, old = old[0], old[1:]
 		} else {
-			c = &node{label: l, parent: n}
+			c = &node{hashedName: l, parent: n}
 		}
 		var st unix.Stat_t
-		if err = unix.Fstatat(fd, l.name, &st, unix.AT_SYMLINK_NOFOLLOW); err == nil && isDir(&st) {
+		err = unix.Fstatat(fd, l.name, &st, unix.AT_SYMLINK_NOFOLLOW)
+		if err == nil && isDir(&st) {
 			if c.kind == absent {
 				w.set(c, entryOf(folder, &st))
 			}
@@ -218,18 +220,18 @@ func (w *walk) overrun() error {
 }
 
 // recheck visits one name in a folder, and waits for all that is below it.
-func (w *walk) recheck(at spot) error {
+func (w *walk) recheck(at dirent) error {
 	if at.dir.dir == nil {
 		return nil // the folder itself has gone
 	}
 	path := join(at.dir.path(), at.name)
-	if isOwn(at.name) || slices.Contains(w.store.private, path) {
+	if isOwn(at.name) || slices.Contains(w.scanner.tree.private, path) {
 		return nil
 	}
-	d, l := at.dir.dir, labelOf(at.name)
+	d, l := at.dir.dir, hashName(at.name)
 	i, found := d.search(l)
 	if !found {
-		d.children = slices.Insert(d.children, i, &node{label: l, parent: at.dir})
+		d.children = slices.Insert(d.children, i, &node{hashedName: l, parent: at.dir})
 	}
 	var st unix.Stat_t
 	err := errors.Join(w.visit(d.children[i], path, &st, unix.Lstat(path, &st)), w.group.Wait())
@@ -247,18 +249,19 @@ func (t *tracker) refresh(ctx context.Context, full bool, named []string, maxFil
 	w.group.SetLimit(workers)
 	t.drain()
 	var st unix.Stat_t
-	statErr := t.store.lstat(t.top.name, &st)
+	statErr := t.scanner.tree.lstat(t.top.name, &st)
 	if statErr != nil || t.top.kind != folder || st.Ino != t.top.stamp.inode {
 		t.stale = true
 	}
 	allNamed := withinAny(t.top.name, named)
-	if walked = full || t.stale || t.watcher == nil || t.nodes <= t.store.smallTree || allNamed; walked {
+	walked = full || t.stale || t.watcher == nil || t.nodes <= t.scanner.smallTree || allNamed
+	if walked {
 		err = errors.Join(w.visit(t.top, t.top.name, &st, statErr), w.group.Wait())
 	} else {
-		spots, linked := w.spots(named), false
-		for i := 0; i < len(spots) && err == nil; i++ {
-			err = w.recheck(spots[i])
-			linked = linked || t.hardLinked(spots[i])
+		dirents, linked := w.dirents(named), false
+		for i := 0; i < len(dirents) && err == nil; i++ {
+			err = w.recheck(dirents[i])
+			linked = linked || t.hardLinked(dirents[i])
 		}
 		if err == nil && linked { // its other names have changed too, and no event says where they are
 			return t.refresh(ctx, true, nil, maxFiles)
@@ -271,7 +274,7 @@ func (t *tracker) refresh(ctx context.Context, full bool, named []string, maxFil
 	return walked, err
 }
 
-func (t *tracker) hardLinked(at spot) bool {
+func (t *tracker) hardLinked(at dirent) bool {
 	var st unix.Stat_t
 	return t.events[at] != 0 && at.dir.dir != nil && unix.Lstat(join(at.dir.path(), at.name), &st) == nil && !isDir(&st) && st.Nlink > 1
 }

@@ -3,23 +3,21 @@ package snap
 import (
 	"context"
 	"errors"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
-	"golang.org/x/sys/unix"
 )
 
 // A Window is one call's claim on the covered files. Every window must be closed.
 type Window struct {
-	store   *Store
-	id      uint64
-	release func() // gives up the turn; safe to repeat
-	began   time.Time
-	timer   *time.Timer
-	lapsed  atomic.Bool
+	store        *Store
+	id           uint64
+	release      func() // gives up the turn; safe to repeat
+	began        time.Time
+	timer        *time.Timer
+	turnReleased atomic.Bool
 
 	mu       sync.Mutex
 	marker   *flock.Flock // nil once the window is closed
@@ -39,31 +37,31 @@ func (s *Store) Begin(ctx context.Context, scope Scope) (*Window, error) {
 		release()
 		return nil, err
 	}
-	s.setDeadline(s.turnLength)
+	s.turn.setDeadline(s.turn.length)
 	w.began = time.Now()
-	w.timer = time.AfterFunc(s.turnLength, w.lapse)
+	w.timer = time.AfterFunc(s.turn.length, w.releaseTurn)
 	return w, nil
 }
 
 func (w *Window) begin(ctx context.Context, scope Scope) error {
-	s, limits := w.store, scope.filled()
+	s, limits := w.store, scope.withDefaults()
 	s.limits = &limits
-	s.forgetIdle()
-	others, err := s.settle(ctx)
+	s.scanner.forgetUnused()
+	others, err := s.recovery.closeOrphans(ctx)
 	if err != nil {
 		return err
 	}
-	c, err := s.surveyWithin(ctx, scope, !s.noWatcher)
+	c, err := s.scanner.scanWithin(ctx, scope, !s.scanner.noWatcher)
 	if err != nil {
 		return err
 	}
-	r := &record{shared: others > 0, budget: limits.budget(), exclude: c.rules.globs, named: s.withTargets(scope.Named), files: s.withTargets(scope.Files)}
+	r := &record{shared: others > 0, budget: limits.budget(), exclude: c.rules.globs, named: s.tree.withTargets(scope.Named), files: s.tree.withTargets(scope.Files)}
 	if r.before, err = c.commit(limits.MaxBytes); err != nil {
 		return err
 	}
 	r.gaps = c.gaps()
-	if s.crowded(limits) {
-		if _, err := s.prune(ctx, limits, false, r); errors.Is(err, errNoRoom) {
+	if s.pruner.nearCap(limits) {
+		if _, err := s.pruner.prune(ctx, limits, false, r); errors.Is(err, errNoRoom) {
 			return c.tooBig("more than the store may, "+byteSize(limits.MaxStore), "max_store", false)
 		} else if err != nil {
 			return err
@@ -74,7 +72,7 @@ func (w *Window) begin(ctx context.Context, scope Scope) error {
 			return err
 		}
 	}
-	w.marker, err = s.open(r)
+	w.marker, err = s.records.open(r)
 	w.id = r.id
 	return err
 }
@@ -82,47 +80,16 @@ func (w *Window) begin(ctx context.Context, scope Scope) error {
 // budget is the most that measuring one window may store.
 func (l Limits) budget() int64 { return min(l.MaxBytes, l.MaxStore) }
 
-// open gives a window its id, and makes it and all its objects durable.
-func (s *Store) open(r *record) (*flock.Flock, error) {
-	r.id = s.objects.nextID()
-	marker := newFlock(s.objects.path("open", formatID(r.id)))
-	_ = unix.Rename(s.objects.path(spareMarker), marker.Path()) // failing that, Lock makes a file
-	err := s.objects.attempt("create", marker.Lock)
-	if err == nil {
-		err = s.save(r)
-	}
-	if err == nil {
-		err = s.objects.sync()
-	}
-	if err != nil {
-		s.dropMarker(marker) // nothing ran, so there is nothing to measure
-		return nil, err
-	}
-	return marker, nil
-}
-
-// running reports whether a window has its marker.
-func (s *Store) running(id uint64) bool {
-	_, err := os.Lstat(s.objects.path("open", formatID(id)))
-	return err == nil
-}
-
-// One file serves as the marker of call after call: a rename costs a fraction of a new inode.
-const spareMarker = "spare"
-
-func (s *Store) dropMarker(marker *flock.Flock) {
-	_ = unix.Rename(marker.Path(), s.objects.path(spareMarker)) // settle removes one that is left
-	_ = marker.Unlock()
-}
-
 // ID names the window to any process, for as long as the store keeps it.
 func (w *Window) ID() string { return formatID(w.id) }
 
 // hasTurn also goes by the clock: after a stop, the timer may not have fired yet.
-func (w *Window) hasTurn() bool { return !w.lapsed.Load() && time.Since(w.began) < w.store.turnLength }
+func (w *Window) hasTurn() bool {
+	return !w.turnReleased.Load() && time.Since(w.began) < w.store.turn.length
+}
 
-func (w *Window) lapse() {
-	w.lapsed.Store(true)
+func (w *Window) releaseTurn() {
+	w.turnReleased.Store(true)
 	w.release()
 }
 
@@ -138,28 +105,28 @@ func (w *Window) End(answered bool) (result Result, err error) {
 	shared := !answered || w.measured || w.marker == nil
 	err = s.locked(ctx, func() error {
 		if !answered {
-			w.lapse() // the next call captures under this same lock, and so after the measurement
+			w.releaseTurn() // the next call captures under this same lock, and so after the measurement
 		}
-		r, err := s.load(w.id)
+		r, err := s.records.load(w.id)
 		if err != nil {
 			return err
 		}
 		r.shared = r.shared || shared || !w.hasTurn()
-		d, err := s.measure(ctx, r, r.ended != 0)
+		d, err := s.scanner.measure(ctx, r, r.ended != 0)
 		if err == nil {
-			err = s.save(r)
+			err = s.records.save(r)
 		}
 		if err != nil {
 			return err
 		}
 		w.measured = true
-		result = s.result(r, d)
+		result = s.tree.result(r, d)
 		return nil
 	})
 	if !answered {
-		w.lapse()
+		w.releaseTurn()
 	}
-	s.armQuiet()
+	s.idle.arm()
 	return result, err
 }
 
@@ -171,12 +138,12 @@ func (w *Window) Abandon() {
 	// A record that stays open does no harm: with no marker, nothing measures it unasked.
 	w.measured = true
 	_ = w.store.locked(context.Background(), func() error {
-		r, err := w.store.load(w.id)
+		r, err := w.store.records.load(w.id)
 		if err != nil || r.ended != 0 {
 			return err
 		}
 		r.ended = time.Now().UnixNano()
-		return w.store.save(r)
+		return w.store.records.save(r)
 	})
 }
 
@@ -187,11 +154,11 @@ func (w *Window) Close() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.marker != nil && w.measured {
-		w.store.dropMarker(w.marker)
+		w.store.markers.drop(w.marker)
 	} else if w.marker != nil {
-		_ = w.marker.Unlock() // the file stays, for settle to find
+		_ = w.marker.Unlock() // the file stays, for recovery to find
 	}
 	w.marker = nil
 	w.timer.Stop()
-	w.lapse()
+	w.releaseTurn()
 }

@@ -57,11 +57,11 @@ func TestWaitingCanBeCancelled(t *testing.T) {
 
 func TestStoppedProcessLosesTheTurn(t *testing.T) {
 	f := newFixture(t, true)
-	f.store.turnLength = 50 * time.Millisecond
+	f.store.turn.length = 50 * time.Millisecond
 	stopped := f.begin()
 	stopped.timer.Stop()
 	f.store = f.open()
-	f.store.turnLength = 50 * time.Millisecond
+	f.store.turn.length = 50 * time.Millisecond
 	if f.call(func() {}); !f.end(stopped).Shared {
 		t.Fatal("the window is not shared")
 	}
@@ -82,7 +82,7 @@ func TestRefusedCallIsUndone(t *testing.T) {
 
 func TestSlowCallSharesItsWindow(t *testing.T) {
 	f := newFixture(t, true)
-	f.store.turnLength = time.Millisecond
+	f.store.turn.length = time.Millisecond
 	slow := f.begin("d/a")
 	f.write("d/a", "x")
 	f.store = f.open()
@@ -101,7 +101,7 @@ func TestSlowCallSharesItsWindow(t *testing.T) {
 
 func TestCancelledCallIsMeasuredAgain(t *testing.T) {
 	f := newFixture(t, true)
-	f.store.turnLength = time.Hour
+	f.store.turn.length = time.Hour
 	w := f.begin("a")
 	if r, err := w.End(false); err != nil || !r.Shared || r.Changes != nil {
 		t.Fatal(r, err)
@@ -154,7 +154,7 @@ func TestWriteInTheSameTick(t *testing.T) {
 	hide := func(s *Store) {
 		var st unix.Stat_t
 		f.must(unix.Lstat(f.path("a"), &st))
-		n, _ := s.tracker(root{path: f.root, lasting: true}).nearest(f.path("a"))
+		n, _ := s.scanner.tracker(root{path: f.root, persistent: true}).nearest(f.path("a"))
 		n.stamp = stampOf(&st)
 	}
 	for try := 0; ; try++ {
@@ -203,7 +203,7 @@ func TestStatCacheOutlivesTheProcess(t *testing.T) {
 
 	f.store = f.open()
 	var read int64
-	f.store.options.Progress = func(_ string, _, total int64) { read = max(read, total) }
+	f.store.progress.report = func(_ string, _, total int64) { read = max(read, total) }
 	id, _ := f.call(func() { f.remove("a", "big") })
 	if read != 2 {
 		t.Fatalf("read %d bytes, want 2", read)
@@ -242,7 +242,7 @@ func TestWriteThroughAHardLinkElsewhere(t *testing.T) {
 	outlastTick()
 	id, r := f.call(func() { f.must(os.Link(f.path("a"), f.out+"/a")); f.write("../OUT/a", "2") })
 	f.changes(r.Changes) // the watcher has missed it
-	f.must(f.store.tidy(background))
+	f.must(f.store.maintain(background))
 	if !slices.Equal(f.amended[id], []string{"modified a"}) || f.amended[innocent] != nil {
 		t.Fatal(f.amended)
 	}
@@ -267,7 +267,7 @@ func TestWritesThroughAnOpenMapping(t *testing.T) {
 
 	amended := make(chan string, 1)
 	f.store.options.Amended = func(id string, _ Result) { amended <- id }
-	f.store.quietAfter = 30 * time.Millisecond
+	f.store.idle.delay = 30 * time.Millisecond
 	var ids []string
 	for _, b := range []byte("12") { // the second write finds the page dirty, and moves no time
 		id, _ := f.call(func() { mapping[0] = b })

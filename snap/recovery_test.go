@@ -39,8 +39,8 @@ func TestMarkerOutlastsTheReport(t *testing.T) {
 	f.write("a", "1")
 	w.die()
 	var marked bool
-	f.store.options.Amended = func(string, Result) { marked = f.store.running(w.id) }
-	if _, r := f.call(func() {}); !marked || r.Shared || f.store.running(w.id) {
+	f.store.options.Amended = func(string, Result) { marked = f.store.markers.exists(w.id) }
+	if _, r := f.call(func() {}); !marked || r.Shared || f.store.markers.exists(w.id) {
 		t.Fatal(marked, r)
 	}
 }
@@ -52,7 +52,7 @@ func TestRecoverComesBeforePeoplesWork(t *testing.T) {
 	w.die()
 	next := f.open()
 	next.Recover()
-	next.onQuiet()
+	next.idle.fire()
 	f.wasAmended(w.ID(), "created a")
 	f.write("b", "a person's")
 	f.changes(f.rollback(w.ID(), Rollback{}).Changes, "deleted a")

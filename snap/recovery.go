@@ -1,0 +1,126 @@
+package snap
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// Recover returns at once. From then on the store measures the windows of killed
+// processes whenever it is idle, before people's later work can pass for theirs.
+// Without it they wait for the next Begin, Changes, Rollback or Prune.
+func (s *Store) Recover() {
+	s.recoverWhenIdle.Store(true)
+	s.idle.arm()
+}
+
+// recovery closes orphans, which are the windows of processes that have died.
+// It is used under the store's lock.
+type recovery struct {
+	records    *records
+	markers    markers
+	scanner    *scanner
+	restorer   *restorer
+	amendments *amendments
+}
+
+// closeOrphans closes every orphan, and counts the other windows that are not measured yet.
+func (rc *recovery) closeOrphans(ctx context.Context) (running int, err error) {
+	ids, err := rc.markers.list()
+	if err != nil {
+		return 0, err
+	}
+	for _, id := range ids {
+		marker := rc.markers.existing(id)
+		free, err := marker.TryLock()
+		switch {
+		case !rc.markers.exists(id): // its holder needs no lock to drop it
+			_ = marker.Unlock()
+		case err != nil:
+			return 0, err
+		case free:
+			if err := rc.closeOrphan(ctx, id, marker); err != nil {
+				_ = marker.Unlock()
+				return 0, err
+			}
+		default:
+			if r, err := rc.records.load(id); err != nil || r.ended == 0 {
+				running++
+			}
+		}
+	}
+	return running, nil
+}
+
+// closeOrphan leaves the marker until the changes have been reported, so that
+// they are reported again if this process dies too.
+func (rc *recovery) closeOrphan(ctx context.Context, id uint64, marker *flock.Flock) error {
+	r, err := rc.endInterrupted(ctx, id)
+	var d *delta
+	if err == nil && r.undoes == 0 {
+		d, err = rc.records.delta(r)
+	}
+	switch {
+	case err != nil && !errors.Is(err, ErrPruned) && !errors.Is(err, errDamaged):
+		return err
+	case d != nil && len(d.changes) > 0:
+		rc.amendments.add(amendment{id, rc.records.tree.result(r, d), marker})
+	default: // a window that cannot be read must not stand in the way of new ones
+		rc.markers.drop(marker)
+	}
+	return nil
+}
+
+// endInterrupted ends a window if it is open. Anyone may have written since its process died, so it is shared.
+func (rc *recovery) endInterrupted(ctx context.Context, id uint64) (*record, error) {
+	r, err := rc.records.load(id)
+	if err != nil || r.ended != 0 {
+		return r, err
+	}
+	r.interrupted = true
+	if r.undoes != 0 { // it keeps its plan, of which any part may have been carried out
+		rc.restorer.removeStaged(r)
+		r.ended = time.Now().UnixNano()
+	} else {
+		r.shared = true
+		if _, err := rc.scanner.measure(ctx, r, true); err != nil {
+			return nil, err
+		}
+	}
+	return r, rc.records.save(r)
+}
+
+// measured returns a window with its changes, and measures it first if nothing has.
+func (rc *recovery) measured(ctx context.Context, id string) (*record, *delta, error) {
+	n, err := parseID(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	r, err := rc.records.load(n)
+	if err == nil && r.ended == 0 {
+		r, err = rc.closeIfOrphan(ctx, n)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	var d *delta
+	if r.ended == 0 && r.undoes == 0 {
+		d, err = rc.scanner.measure(ctx, r, true)
+	} else {
+		d, err = rc.records.delta(r)
+	}
+	return r, d, err
+}
+
+// closeIfOrphan returns an open window as it stands once the orphans are closed.
+func (rc *recovery) closeIfOrphan(ctx context.Context, id uint64) (*record, error) {
+	if err := rc.markers.replaceLost(id); err != nil {
+		return nil, err
+	}
+	if _, err := rc.closeOrphans(ctx); err != nil {
+		return nil, err
+	}
+	return rc.records.load(id)
+}

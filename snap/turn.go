@@ -1,0 +1,90 @@
+package snap
+
+import (
+	"context"
+	"os"
+	"sync"
+	"time"
+)
+
+// The turn lets one call or rollback at a time work on the files, so that each change has one author.
+type turn struct {
+	lock
+	length time.Duration // how long a call may keep it; tests change this
+}
+
+// takeTurn waits until no other call or rollback is at work. It creates the store.
+func (s *Store) takeTurn(ctx context.Context) (release func(), err error) {
+	s.idle.preempt()
+	if err := s.turn.enter(ctx); err != nil {
+		return nil, err
+	}
+	var unlock func()
+	err = os.MkdirAll(s.markers.dir(), 0o700)
+	if err == nil {
+		unlock, err = s.turn.acquire(ctx)
+	}
+	if err != nil {
+		s.turn.leave()
+		return nil, s.objects.explain(err)
+	}
+	return sync.OnceFunc(func() {
+		unlock()
+		s.turn.leave()
+		s.idle.arm()
+	}), nil
+}
+
+// heldHere reports whether a goroutine of this process has the turn, or is next to get it.
+func (t *turn) heldHere() bool { return len(t.queue) > 0 }
+
+// setDeadline tells other processes when the turn ends. A holder gives it up by its
+// own timer, which does not run while its process is stopped. So the turn's file has
+// the deadline as its mtime, and a waiter that finds that well past replaces the file.
+func (t *turn) setDeadline(after time.Duration) {
+	_ = os.Chtimes(t.path, time.Time{}, time.Now().Add(after)) // a store that refuses this refuses the capture too
+}
+
+const noDeadline = 24 * time.Hour
+
+// acquire locks the turn's file, and starts again whenever that file is replaced.
+func (t *turn) acquire(ctx context.Context) (unlock func(), err error) {
+	for {
+		before, _ := os.Lstat(t.path)
+		wait, cancel := context.WithCancel(ctx)
+		go t.watch(wait, before, cancel)
+		unlock, err := t.lockFile(wait)
+		replaced := wait.Err() != nil && ctx.Err() == nil
+		cancel()
+		if err != nil && !replaced {
+			return nil, err
+		} else if err != nil {
+			continue
+		}
+		if now, _ := os.Lstat(t.path); os.SameFile(before, now) {
+			t.setDeadline(noDeadline)
+			return unlock, nil
+		}
+		unlock()
+	}
+}
+
+// watch calls replaced once the turn's file is no longer the one that is waited for.
+func (t *turn) watch(ctx context.Context, awaited os.FileInfo, replaced func()) {
+	grace := t.length / 5
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(grace):
+		}
+		now, _ := os.Lstat(t.path)
+		if !os.SameFile(awaited, now) {
+			replaced()
+		} else if time.Since(now.ModTime()) > grace {
+			if err := os.Remove(t.path); err == nil {
+				replaced()
+			}
+		}
+	}
+}
