@@ -7,18 +7,21 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/grit-mcp/grit/internal/base/durable"
 	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 // Export copies a project's segments to dir, with a fresh head that covers them
 // all. It replaces an earlier export of the same chain, and nothing else.
-func Export(gritDir, keyDir, dir string) (err error) {
-	if _, err := Summarise(gritDir, keyDir); err != nil {
+func Export(gritDir, keyDir, dir string) error {
+	return export(folders{gritDir, keyDir}, durable.OS{}, dir)
+}
+
+func export(f folders, d durable.Disk, dir string) (err error) {
+	if _, err := Summarise(f.grit, f.keys); err != nil {
 		return err
 	}
-	l, err := Open(gritDir, keyDir)
+	l, err := open(f, d)
 	if err != nil {
 		return err
 	}
@@ -45,7 +48,7 @@ func Export(gritDir, keyDir, dir string) (err error) {
 		return err
 	}
 	for _, s := range c.segments {
-		if err := copyStart(c.path(s.number), filepath.Join(dir, segmentName(s.number)), s.end-s.start); err != nil {
+		if err := copyStart(d, c.path(s.number), filepath.Join(dir, segmentName(s.number)), s.end-s.start); err != nil {
 			return err
 		}
 	}
@@ -85,19 +88,14 @@ func checkTarget(c *chain, dir string) error {
 	return nil
 }
 
-func copyStart(from, to string, size int64) error {
+func copyStart(d durable.Disk, from, to string, size int64) error {
 	in, err := os.Open(from)
 	if err != nil {
 		return err
 	}
 	defer in.Close()
-	out, err := renameio.NewPendingFile(to, renameio.WithTempDir(filepath.Dir(to)), renameio.WithPermissions(0o600))
-	if err != nil {
+	return durable.File{Path: to, Disk: d}.ReplaceWith(func(out *os.File) error {
+		_, err := io.CopyN(out, in, size)
 		return err
-	}
-	defer func() { _ = out.Cleanup() }()
-	if _, err := io.CopyN(out.File, in, size); err != nil {
-		return err
-	}
-	return out.CloseAtomicallyReplace()
+	})
 }

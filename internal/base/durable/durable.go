@@ -1,5 +1,5 @@
-// Package durable replaces small private files so that a crash leaves either
-// the old content or the new.
+// Package durable replaces files so that a crash leaves either the old content
+// or the new.
 package durable
 
 import (
@@ -21,28 +21,6 @@ type OS struct{}
 
 func (OS) Write(f *os.File, p []byte) (int, error) { return f.Write(p) }
 func (OS) Sync(f *os.File) error                   { return f.Sync() }
-
-// Replace writes a file atomically. The caller holds a lock, so one temporary
-// name will do, and killed writers cannot pile them up. A power cut can bring
-// the old content back until the folder is synced.
-func Replace(d Disk, path string, data []byte) error {
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	temporary := filepath.Join(dir, "."+filepath.Base(path)+".new")
-	f, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, 0o600)
-	if err != nil {
-		return err
-	}
-	if _, err = d.Write(f, data); err == nil {
-		err = d.Sync(f)
-	}
-	if err = errors.Join(err, f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temporary, path)
-}
 
 // SyncFolders makes the names in each folder outlast a power cut.
 func SyncFolders(d Disk, dirs ...string) error {

@@ -86,32 +86,12 @@ func (f File[T]) write(body T) error {
 	if len(data) >= maxSize {
 		return hint.With(fmt.Errorf("%s would grow past %d MiB", f.Path, maxSize>>20), "delete it, which %s", f.Loss)
 	}
-	return Inaccessible(f.replace(append(data, '\n'), perm))
-}
-
-// replace stages data under one name for each lock, so that what a killed
-// writer leaves behind is cleared by the next and cannot pile up.
-func (f File[T]) replace(data []byte, perm fs.FileMode) error {
-	staged := f.lockPath() + ".new"
-	_ = os.Remove(staged) // O_EXCL reports a failure that matters
-	out, err := os.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return err
-	}
-	if _, err = out.Write(data); err == nil && !f.NoSync {
-		err = out.Sync()
-	}
-	if err = cmp.Or(err, out.Close()); err == nil {
-		err = os.Rename(staged, f.Path)
-	}
-	if err != nil {
-		_ = os.Remove(staged)
-		return err
-	}
+	// One temporary name for each lock lets the next writer clear what a killed one left.
+	file := durable.File{Path: f.Path, Perm: perm, Temp: f.lockPath() + ".new"}
 	if f.NoSync {
-		return nil
+		file.Sync = durable.SyncNone
 	}
-	return syncParent(f.Path)
+	return Inaccessible(file.Replace(append(data, '\n')))
 }
 
 // Remove deletes a file so that it stays deleted after a power cut.
@@ -119,7 +99,5 @@ func Remove(path string) error {
 	if err := os.Remove(path); err != nil {
 		return Inaccessible(err)
 	}
-	return Inaccessible(syncParent(path))
+	return Inaccessible(durable.SyncFolders(durable.OS{}, filepath.Dir(path)))
 }
-
-func syncParent(path string) error { return durable.SyncFolders(durable.OS{}, filepath.Dir(path)) }
