@@ -214,16 +214,14 @@ func (l *Ledger) takeOver(t tip, orphans Range, signed head) (err error) {
 	}
 	before, unsigned, size := l.tip, l.unsigned, l.out.size
 	l.tip = t
-	note := func(needed bool, kind Kind, body fields) {
+	note := func(needed bool, kind Kind, body *layout) {
 		if needed && err == nil {
 			err = l.write(&header{kind: kind}, body)
 		}
 	}
-	var f fields
-	note(len(t.torn) > 0, kindTorn, list(f.text("detail", "a crash left a line unfinished"), "lines", t.tornLines(),
-		func(f fields, hash string) fields { return f.quote(hash, maxItem) }))
-	note(signed.key != l.key.public && signed.seq > before.seq, kindHandover, f.text("detail", signed.key))
-	note(orphans.To != 0 && orphans.From <= orphans.To, kindUnsigned, f.number("from", uint64(orphans.From)).number("to", uint64(orphans.To)))
+	note(len(t.torn) > 0, kindTorn, &layout{Detail: "a crash left a line unfinished", Lines: t.tornLines()})
+	note(signed.key != l.key.public && signed.seq > before.seq, kindHandover, &layout{Detail: signed.key})
+	note(orphans.To != 0 && orphans.From <= orphans.To, kindUnsigned, &layout{From: orphans.From, To: orphans.To})
 	if err != nil {
 		l.tip, l.unsigned = before, unsigned
 		_ = l.out.Truncate(size) // what stays is taken over again

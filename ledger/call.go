@@ -56,8 +56,8 @@ func appendNew[T comparable](to, items []T) []T {
 	return to
 }
 
-// settle works out the outcome, and leaves one change for each path.
-func (c *Call) settle(alive func(writer uint64) bool) {
+// inferOutcome gives an outcome to a call whose records name none.
+func (c *Call) inferOutcome(alive func(writer uint64) bool) {
 	switch {
 	case c.Outcome == OK && c.Kind == KindRollback:
 		c.Outcome = Rollback
@@ -69,6 +69,10 @@ func (c *Call) settle(alive func(writer uint64) bool) {
 	default:
 		c.Outcome = Interrupted
 	}
+}
+
+// mergeChanges leaves one change for each path.
+func (c *Call) mergeChanges() {
 	if len(c.Changes) < 2 {
 		return
 	}

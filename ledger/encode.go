@@ -1,11 +1,10 @@
 package ledger
 
 import (
-	"encoding/hex"
 	"fmt"
-	"strconv"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/grit-mcp/grit/internal/base/text"
@@ -20,92 +19,125 @@ const (
 	changeBytes = 64 << 10 // of paths in one line
 )
 
-// fields is a run of JSON members, each with a comma before it.
-type fields []byte
+// A layout is a line as it is written. The order matters at both ends, where
+// parseOwnLayout looks: the members up to window come first, and prev comes last.
+// No member before it has that name, so a line that ends in it is not torn.
+type layout struct {
+	V      int       `json:"v"`
+	Seq    ID        `json:"seq"`
+	Time   time.Time `json:"time"`
+	Kind   Kind      `json:"kind"`
+	Writer uint64    `json:"writer"`
+	Ref    ID        `json:"ref"`
+	Undo   ID        `json:"undo"`
+	Late   ID        `json:"late"`
+	Window string    `json:"window"`
 
-func (f fields) key(name string) fields {
-	return append(append(append(f, `,"`...), name...), `":`...)
+	Agent        string    `json:"agent"`
+	Server       string    `json:"server"`
+	Tool         string    `json:"tool"`
+	Name         string    `json:"name"`
+	Detail       string    `json:"detail"`
+	Decision     string    `json:"decision"`
+	Outcome      string    `json:"outcome"`
+	Step         string    `json:"step"`
+	Rule         string    `json:"rule"`
+	Reason       string    `json:"reason"`
+	Mutates      bool      `json:"mutates"`
+	Class        string    `json:"class"`
+	AllowNetwork bool      `json:"allow_network"`
+	Undoes       ID        `json:"undoes"`
+	Policy       string    `json:"policy"`
+	Command      []string  `json:"command"`
+	Enforced     []string  `json:"enforced"`
+	Lacking      []string  `json:"lacking"`
+	Arguments    Excerpt   `json:"arguments"`
+	Result       Excerpt   `json:"result"`
+	Micros       int64     `json:"duration_us"`
+	Shared       bool      `json:"shared"`
+	RolledBack   bool      `json:"rolled_back"`
+	NotCovered   []string  `json:"not_covered"`
+	Findings     []Finding `json:"findings"`
+	Changes      []Change  `json:"changes"`
+
+	Lines []string `json:"lines"`
+	From  ID       `json:"from"`
+	To    ID       `json:"to"`
+
+	Prev string `json:"prev"`
 }
 
-func (f fields) quote(s string, limit int) fields {
-	f, _ = jsontext.AppendQuote(f, text.Clip(s, limit)) // the error only reports a U+FFFD
-	return f
-}
-
-func (f fields) text(name, s string) fields {
-	if s == "" {
-		return f
+// layOut returns what does not depend on r's place in the chain, cut to the bounds.
+func layOut(r *Record, changes []Change) *layout {
+	return &layout{
+		Window:       clip(r.Window),
+		Agent:        clip(r.Agent),
+		Server:       clip(r.Server),
+		Tool:         clip(r.Tool),
+		Name:         clip(r.Name),
+		Detail:       clip(r.Detail),
+		Decision:     clip(string(r.Decision)),
+		Outcome:      clip(string(r.Outcome)),
+		Step:         clip(r.Step),
+		Rule:         clip(r.Rule),
+		Reason:       clip(r.Reason),
+		Mutates:      r.Mutates,
+		Class:        clip(r.Class),
+		AllowNetwork: r.AllowNetwork,
+		Undoes:       r.Undoes,
+		Policy:       clip(r.Policy),
+		Command:      clipList(r.Command),
+		Enforced:     clipList(r.Enforced),
+		Lacking:      clipList(r.Lacking),
+		Arguments:    r.Arguments.clipped(),
+		Result:       r.Result.clipped(),
+		Micros:       max(r.Duration.Microseconds(), 0),
+		Shared:       r.Shared,
+		RolledBack:   r.RolledBack,
+		NotCovered:   clipList(r.NotCovered),
+		Findings:     each(r.Findings[:min(len(r.Findings), maxItems)], Finding.clipped),
+		Changes:      each(changes, Change.clipped),
 	}
-	return f.key(name).quote(s, maxText)
 }
 
-func (f fields) number(name string, n uint64) fields {
-	if n == 0 {
-		return f
-	}
-	return strconv.AppendUint(f.key(name), n, 10)
+// encode returns the whole line, without its ending.
+func (l *layout) encode(h *header, at time.Time, prev digest) ([]byte, error) {
+	l.V, l.Time, l.Prev = 1, at.UTC(), prev.String()
+	l.Seq, l.Kind, l.Writer, l.Ref, l.Undo, l.Late = h.seq, h.kind, h.writer, h.ref, h.undo, h.late
+	return json.Marshal(l, json.OmitZeroStructFields(true), jsontext.AllowInvalidUTF8(true))
 }
 
-func (f fields) flag(name string, set bool) fields {
-	if !set {
-		return f
-	}
-	return append(f.key(name), "true"...)
-}
-
-func (f fields) excerpt(name string, e Excerpt) fields {
-	if e.Size == 0 {
-		return f
-	}
-	f = append(f.key(name), `{"text":`...).quote(e.Text, maxText)
-	return append(f.number("size", uint64(e.Size)).text("sha256", e.SHA256), '}')
-}
-
-func list[T any](f fields, name string, items []T, one func(fields, T) fields) fields {
-	if len(items) == 0 {
-		return f
-	}
-	f = append(f.key(name), '[')
+// each returns nil for an empty list, which is then left out of the line.
+func each[T any](items []T, change func(T) T) (changed []T) {
 	for _, item := range items {
-		f = append(one(f, item), ',')
+		changed = append(changed, change(item))
 	}
-	f[len(f)-1] = ']'
-	return f
+	return changed
 }
 
-func (f fields) texts(name string, items []string) fields {
+func clip(s string) string     { return text.Clip(s, maxText) }
+func clipItem(s string) string { return text.Clip(s, maxItem) }
+
+func clipList(items []string) []string {
 	if len(items) > maxItems {
 		items = append(items[:maxItems:maxItems], fmt.Sprintf("… and %d more", len(items)-maxItems))
 	}
-	return list(f, name, items, func(f fields, s string) fields { return f.quote(s, maxItem) })
+	return each(items, clipItem)
 }
 
-func (f fields) change(c Change) fields {
-	f = append(f, `{"path":`...).quote(c.Path, maxPath)
-	return append(f.text("kind", text.Clip(c.Kind, 16)).flag("stray", c.Stray), '}')
+func (e Excerpt) clipped() Excerpt {
+	if e.Size == 0 {
+		return Excerpt{}
+	}
+	return Excerpt{clip(e.Text), e.Size, clip(e.SHA256)}
 }
 
-func (f fields) finding(n Finding) fields {
-	f = append(f, `{"kind":`...).quote(n.Kind, maxItem)
-	return append(f.key("rule").quote(n.Rule, maxItem), '}')
+func (c Change) clipped() Change {
+	c.Path, c.Kind = text.Clip(c.Path, maxPath), text.Clip(c.Kind, 16)
+	return c
 }
 
-// record appends what does not depend on r's place in the chain. The window
-// comes first, where parseHeader looks for it.
-func (f fields) record(r *Record, changes []Change) fields {
-	f = f.text("window", r.Window).text("agent", r.Agent).text("server", r.Server).text("tool", r.Tool).
-		text("name", r.Name).text("detail", r.Detail).
-		text("decision", string(r.Decision)).text("outcome", string(r.Outcome)).
-		text("step", r.Step).text("rule", r.Rule).text("reason", r.Reason).
-		flag("mutates", r.Mutates).text("class", r.Class).flag("allow_network", r.AllowNetwork).
-		number("undoes", uint64(r.Undoes)).text("policy", r.Policy).
-		texts("command", r.Command).texts("enforced", r.Enforced).texts("lacking", r.Lacking).
-		excerpt("arguments", r.Arguments).excerpt("result", r.Result).
-		number("duration_us", uint64(max(r.Duration.Microseconds(), 0))).
-		flag("shared", r.Shared).flag("rolled_back", r.RolledBack).texts("not_covered", r.NotCovered)
-	f = list(f, "findings", r.Findings[:min(len(r.Findings), maxItems)], fields.finding)
-	return list(f, "changes", changes, fields.change)
-}
+func (f Finding) clipped() Finding { return Finding{clipItem(f.Kind), clipItem(f.Rule)} }
 
 // lineOfChanges divides changes into those that fit one line, and the rest.
 func lineOfChanges(changes []Change) (first, rest []Change) {
@@ -117,15 +149,4 @@ func lineOfChanges(changes []Change) (first, rest []Change) {
 		size += len(c.Path) + 32
 	}
 	return changes, nil
-}
-
-// line appends a whole line, without its ending. prev comes last, and no member
-// before it has that name, so a line that ends in it is not torn.
-func (f fields) line(h *header, at time.Time, body fields, prev digest) fields {
-	f = append(f, `{"v":1`...).number("seq", uint64(h.seq))
-	f = at.UTC().AppendFormat(append(f, `,"time":"`...), time.RFC3339Nano)
-	f = append(append(append(f, `","kind":"`...), h.kind...), '"')
-	f = f.number("writer", h.writer).number("ref", uint64(h.ref)).number("undo", uint64(h.undo)).number("late", uint64(h.late))
-	f = append(append(f, body...), prevKey...)
-	return append(hex.AppendEncode(f, prev[:]), `"}`...)
 }

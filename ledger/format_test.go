@@ -42,7 +42,8 @@ func TestGoldenChain(t *testing.T) {
 			t.Errorf("record %d reads as %+v", i+1, s.Record)
 		}
 		h := header{seq: end.seq + 1, kind: want.Kind, writer: s.Writer, ref: want.Ref, undo: end.undo, window: want.Window != ""}
-		line := fields{}.line(&h, s.Time, fields{}.record(&want, want.Changes), end.hash)
+		line, err := layOut(&want, want.Changes).encode(&h, s.Time, end.hash)
+		f.must(err)
 		if end.advance(&h, line); !bytes.Equal(line, lines[i]) {
 			t.Errorf("record %d is now written as\n%s", i+1, line)
 		}
@@ -61,7 +62,10 @@ func FuzzRecord(f *testing.F) {
 	f.Fuzz(func(t *testing.T, s string, raw []byte, n uint16) {
 		r := Record{Window: s, Tool: s, Arguments: Cut(raw), Command: []string{s}, Changes: []Change{{s, s, true}}, Findings: []Finding{{s, s}}}
 		h := header{seq: ID(n) + 1, ref: ID(n), late: ID(n / 2), kind: KindCall, writer: firstWriter}
-		line := fields{}.line(&h, time.Unix(int64(n), 0), fields{}.record(&r, r.Changes), digest{})
+		line, err := layOut(&r, r.Changes).encode(&h, time.Unix(int64(n), 0), digest{})
+		if err != nil {
+			t.Fatal(err)
+		}
 		quick, ok := parseOwnLayout(line)
 		if full, err := parseAnyLayout(line); !ok || err != nil || !reflect.DeepEqual(quick, full) || bytes.ContainsAny(line, "\r\n") {
 			t.Fatalf("%s: %+v, but %+v, %v", line, quick, full, err)

@@ -23,8 +23,7 @@ type Ledger struct {
 	disk   durable.Disk
 	key    key
 	writer uint64
-	full   int64     // the size at which a segment is full
-	bodies sync.Pool // of *fields, encoded outside the lock
+	full   int64 // the size at which a segment is full
 
 	signing sync.Mutex // held by sign, and taken before mu
 
@@ -33,8 +32,7 @@ type Ledger struct {
 	chain    string
 	tip      tip
 	out      output
-	attached bool // tip is the end of the chain if out is still as we left it
-	buf      fields
+	attached bool        // tip is the end of the chain if out is still as we left it
 	timer    *time.Timer // set while records wait to be signed
 	unsigned bool
 	signErr  error
@@ -62,7 +60,6 @@ func open(f folders, d durable.Disk) (*Ledger, error) {
 		return nil, err
 	}
 	l := &Ledger{folders: f, disk: d, key: k, writer: firstWriter + rand.Uint64N(1<<46), full: segmentSize}
-	l.bodies.New = func() any { return new(fields) }
 	if err := l.atEnd(func() error { return nil }); err != nil {
 		_ = l.Close() // the first error is the cause
 		return nil, l.explain(err)
@@ -127,15 +124,13 @@ func (l *Ledger) append(r *Record) (id ID, file *os.File, err error) {
 	changes, rest := lineOfChanges(r.Changes)
 	for ; len(rest) > 0; changes, rest = lineOfChanges(rest) {
 		part := header{kind: KindChanges, ref: h.ref}
-		if err := l.atEnd(func() error { return l.write(&part, list(nil, "changes", changes, fields.change)) }); err != nil {
+		if err := l.atEnd(func() error { return l.write(&part, layOut(&Record{}, changes)) }); err != nil {
 			return 0, nil, err
 		}
 	}
-	scratch := l.bodies.Get().(*fields)
-	defer l.bodies.Put(scratch)
-	*scratch = (*scratch)[:0].record(r, changes)
+	body := layOut(r, changes)
 	err = l.atEnd(func() error {
-		if err := l.write(&h, *scratch); err != nil {
+		if err := l.write(&h, body); err != nil {
 			return err
 		}
 		id, file = h.seq, l.out.File
@@ -180,15 +175,18 @@ func (l *Ledger) inStep() bool {
 }
 
 // write adds one line, and fills in h.
-func (l *Ledger) write(h *header, body fields) error {
+func (l *Ledger) write(h *header, body *layout) error {
 	h.seq, h.writer, h.undo, h.late = l.tip.seq+1, l.writer, l.tip.undo, l.tip.late
-	l.buf = append(l.buf[:0].line(h, time.Now(), body, *l.tip.prev()), '\n')
-	if _, err := l.disk.Write(l.out.File, l.buf); err != nil {
+	text, err := body.encode(h, time.Now(), *l.tip.prev())
+	if err != nil {
+		return err
+	}
+	if _, err := l.disk.Write(l.out.File, append(text, '\n')); err != nil {
 		_ = l.out.Truncate(l.out.size) // what stays is met as a torn line
 		return err
 	}
-	l.out.size += int64(len(l.buf))
-	l.tip.advance(h, l.buf[:len(l.buf)-1])
+	l.out.size += int64(len(text)) + 1
+	l.tip.advance(h, text)
 	l.unsigned = true
 	if l.timer == nil {
 		l.timer = time.AfterFunc(signDelay, func() { _ = l.sign() }) // the next Append reports a failure

@@ -81,7 +81,9 @@ func (r *reader) merge(from, to ID, yield func(*Call) bool) error {
 					return false, err
 				}
 			}
-			if c.settle(r.lock.alive); !yield(c) {
+			c.inferOutcome(r.lock.alive)
+			c.mergeChanges()
+			if !yield(c) {
 				return false, nil
 			}
 		}

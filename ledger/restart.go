@@ -16,15 +16,18 @@ const asidePrefix = "audit-"
 // ("" if nothing was left to move), and starts a chain whose first record says
 // so. Open Ledgers go on in the new chain. After a crash, call it again.
 func Restart(gritDir, keyDir string) (aside string, err error) {
-	f, d := folders{gritDir, keyDir}, durable.OS{}
+	return restart(folders{gritDir, keyDir}, durable.OS{})
+}
+
+func restart(f folders, d durable.Disk) (aside string, err error) {
 	reason := "the chain was sound"
-	switch _, err := Verify(gritDir, keyDir, Trust{}); {
-	case errors.Is(err, ErrNoChain) && len(setAside(gritDir)) == 0:
+	switch _, err := Verify(f.grit, f.keys, Trust{}); {
+	case errors.Is(err, ErrNoChain) && len(setAside(f.grit)) == 0:
 		return "", err
 	case err != nil:
 		reason = err.Error()
 	}
-	k, err := needKey(d, keyDir)
+	k, err := needKey(d, f.keys)
 	if err != nil {
 		return "", err
 	}
@@ -48,7 +51,10 @@ func Restart(gritDir, keyDir string) (aside string, err error) {
 	if aside != "" {
 		detail = "the earlier chain was set aside in " + filepath.Base(aside)
 	}
-	text := fields{}.line(&first, time.Now(), fields{}.text("detail", detail).text("reason", reason), digest{})
+	text, err := layOut(&Record{Detail: detail, Reason: reason}, nil).encode(&first, time.Now(), digest{})
+	if err != nil {
+		return aside, err
+	}
 	h := head{chain: newChainID(), seq: first.seq, hash: sha256.Sum256(text)}
 	if err := durable.Replace(d, filepath.Join(f.audit(), segmentName(1)), append(text, '\n')); err != nil {
 		return aside, err
