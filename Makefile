@@ -2,8 +2,10 @@ GO      ?= go
 PREFIX  ?= /usr/local
 BIN     ?= bin/grit
 LINTER  ?= .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
+APIDIFF ?= .tools/apidiff-$(DIFF_VERSION)/apidiff
 
 LINT_VERSION := v2.15.0
+DIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 TAGS         := interop,stress
 
 # The nearest release tag, else the commit. Outside a git checkout it is empty,
@@ -29,7 +31,7 @@ fishfile = $(share)/fish/vendor_completions.d/grit.fish
 
 ZSH_FUNCTIONS ?= site-functions
 
-.PHONY: build demo test interop lint cross bench stress man install uninstall dist clean
+.PHONY: build demo test interop lint api cross bench stress man install uninstall dist clean
 .DELETE_ON_ERROR:
 
 build: $(BIN)
@@ -57,6 +59,12 @@ lint: $(LINTER)
 
 .tools/golangci-lint-%/golangci-lint:
 	GOBIN='$(CURDIR)/$(@D)' $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
+
+api: $(APIDIFF)
+	.ci/api $(APIDIFF)
+
+.tools/apidiff-%/apidiff:
+	GOBIN='$(CURDIR)/$(@D)' $(GO) install golang.org/x/exp/cmd/apidiff@$*
 
 cross:
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build ./...
