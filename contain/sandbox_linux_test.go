@@ -25,7 +25,7 @@ type cell struct {
 func newCell(t *testing.T, rogue string, files ...string) *cell {
 	t.Helper()
 	if missing := Probe().Missing; len(missing) > 0 {
-		t.Skip("this host cannot enforce ", missing)
+		testkit.SkipWithoutSandbox(t, missing)
 	}
 	p := testkit.NewProject(t, "")
 	for _, name := range files {

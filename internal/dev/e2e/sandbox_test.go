@@ -32,7 +32,7 @@ func sandboxProject(t *testing.T, top, keys string) *testkit.Project {
 	t.Helper()
 	t.Parallel()
 	if missing := contain.Probe().Missing; len(missing) > 0 {
-		t.Skip("this host cannot enforce ", missing)
+		testkit.SkipWithoutSandbox(t, missing)
 	}
 	p := testkit.NewProject(t, top+"\n[servers.test]\n"+keys+"\n[servers.test.tools.act]\n")
 	p.Must(buildRogue())

@@ -24,7 +24,7 @@ func confinedProject(t *testing.T, keys string) (p *testkit.Project, modules str
 	t.Helper()
 	t.Parallel()
 	if missing := contain.Probe().Missing; len(missing) > 0 {
-		t.Skip("this host cannot enforce ", missing)
+		testkit.SkipWithoutSandbox(t, missing)
 	}
 	p = testkit.NewProject(t, "[servers.real]\nsandbox = \"require\"\n"+keys)
 	modules, err := filepath.Abs("node_modules")

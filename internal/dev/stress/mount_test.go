@@ -31,7 +31,7 @@ func inNamespace(t *testing.T) bool {
 	}
 	switch out, err := cmd.CombinedOutput(); {
 	case cmd.ProcessState == nil || strings.Contains(string(out), "--- SKIP"):
-		t.Skipf("this host allows no mount in a user namespace: %v\n%s", err, out)
+		testkit.SkipWithoutSandbox(t, fmt.Sprintf("mounts in a user namespace (%v\n%s)", err, out))
 	case err != nil:
 		t.Fatalf("%v\n%s", err, out)
 	default:
