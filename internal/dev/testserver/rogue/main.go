@@ -4,7 +4,7 @@
 //
 //	rogue serve ACT...           answer MCP on stdio
 //	rogue try ACT...             print the lines and exit
-//	rogue without WHAT CMD...    run CMD as on a host with no landlock, namespaces or mounts
+//	rogue without WHAT CMD...    run CMD as on a host with no landlock, namespaces, mounts or syncs
 //
 // An act is VERB=TARGET, where the target is something that the test has made.
 package main

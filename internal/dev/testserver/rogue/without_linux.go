@@ -27,6 +27,7 @@ func without(feature string, argv []string) error {
 	filter := append(map[string][]unix.SockFilter{
 		"landlock": refuse(unix.SYS_LANDLOCK_CREATE_RULESET, unix.ENOSYS),
 		"mounts":   refuse(unix.SYS_MOUNT, unix.EACCES), // a namespace with no rights in it, as under AppArmor
+		"syncs":    append(refuse(unix.SYS_FSYNC, unix.EIO), refuse(unix.SYS_FDATASYNC, unix.EIO)...),
 		"namespaces": {
 			{Code: load, K: callAt}, {Code: ifEqual, K: unix.SYS_CLONE, Jf: 3},
 			{Code: load, K: flagsAt}, {Code: ifAny, K: unix.CLONE_NEWUSER, Jf: 1},
