@@ -135,11 +135,16 @@ func (l *Ledger) begin() ([]head, error) {
 	return heads, err
 }
 
+// mark notes that the project has a chain, once the chain's head is sure to be found.
 func (f folders) mark(d durable.Disk, chain string) error {
 	if err := durable.SyncFolders(d, f.audit(), f.grit, filepath.Dir(f.grit)); err != nil {
 		return err
 	}
-	return durable.Replace(d, f.marker(), []byte(chain+"\n"))
+	if err := durable.Replace(d, f.marker(), []byte(chain+"\n")); err != nil {
+		return err
+	}
+	// After a restart, the old id coming back would make the new chain look wrong.
+	return durable.SyncFolders(d, filepath.Dir(f.marker()))
 }
 
 // useLastSegment makes c's last segment the output, and ends its last line.

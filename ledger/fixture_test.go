@@ -16,8 +16,9 @@ type fixture struct {
 	disk *faulty.Disk
 }
 
-func newFixture(t testing.TB) *fixture {
-	dir := t.TempDir()
+func newFixture(t testing.TB) *fixture { return fixtureIn(t, t.TempDir()) }
+
+func fixtureIn(t testing.TB, dir string) *fixture {
 	return &fixture{t, folders{filepath.Join(dir, "project", ".grit"), filepath.Join(dir, "keys")}, new(faulty.Disk)}
 }
 

@@ -23,7 +23,8 @@ type Ledger struct {
 	disk   durable.Disk
 	key    key
 	writer uint64
-	full   int64 // the size at which a segment is full
+	delay  time.Duration // before records are signed
+	full   int64         // the size at which a segment is full
 
 	signing sync.Mutex // held by sign, and taken before mu
 
@@ -59,7 +60,7 @@ func open(f folders, d durable.Disk) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{folders: f, disk: d, key: k, writer: firstWriter + rand.Uint64N(1<<46), full: segmentSize}
+	l := &Ledger{folders: f, disk: d, key: k, writer: firstWriter + rand.Uint64N(1<<46), full: segmentSize, delay: signDelay}
 	if err := l.atEnd(func() error { return nil }); err != nil {
 		_ = l.Close() // the first error is the cause
 		return nil, l.explain(err)
@@ -189,7 +190,7 @@ func (l *Ledger) write(h *header, body *layout) error {
 	l.tip.advance(h, text)
 	l.unsigned = true
 	if l.timer == nil {
-		l.timer = time.AfterFunc(signDelay, func() { _ = l.sign() }) // the next Append reports a failure
+		l.timer = time.AfterFunc(l.delay, func() { _ = l.sign() }) // the next Append reports a failure
 	}
 	return nil
 }
