@@ -55,60 +55,139 @@ linters:
       require-explanation: true
       require-specific: true
 
-    # Data flows one way: command line, relay, gate, the five packages.
+    # The floors of CONTRIBUTING.md. Each rule lists all of grit that a floor may
+    # import, so nothing looks upward, and nothing outside dev links dev.
     depguard:
       rules:
-        policy:
-          files: ["${base-path}/policy/**"]
-          deny:
-            - {pkg: github.com/grit-mcp/grit/wrap, desc: it is a layer above}
-            - {pkg: github.com/grit-mcp/grit/internal/cli$, desc: it is a layer above}
-            - {pkg: github.com/grit-mcp/grit/contain, desc: only wrap joins the five}
-            - {pkg: github.com/grit-mcp/grit/snap, desc: only wrap joins the five}
-            - {pkg: github.com/grit-mcp/grit/vault, desc: only wrap joins the five}
-            - {pkg: github.com/grit-mcp/grit/ledger, desc: only wrap joins the five}
-        contain:
-          files: ["${base-path}/contain/**"]
-          deny:
-            - {pkg: github.com/grit-mcp/grit/wrap, desc: it is a layer above}
-            - {pkg: github.com/grit-mcp/grit/internal/cli$, desc: it is a layer above}
-            - {pkg: github.com/grit-mcp/grit/policy, desc: only wrap joins the five}
-            - {pkg: github.com/grit-mcp/grit/snap, desc: only wrap joins the five}
-            - {pkg: github.com/grit-mcp/grit/vault, desc: only wrap joins the five}
-            - {pkg: github.com/grit-mcp/grit/ledger, desc: only wrap joins the five}
-        snap:
-          files: ["${base-path}/snap/**"]
-          deny:
-            - {pkg: github.com/grit-mcp/grit/wrap, desc: it is a layer above}
-            - {pkg: github.com/grit-mcp/grit/internal/cli$, desc: it is a layer above}
-            - {pkg: github.com/grit-mcp/grit/policy, desc: only wrap joins the five}
-            - {pkg: github.com/grit-mcp/grit/contain, desc: only wrap joins the five}
-            - {pkg: github.com/grit-mcp/grit/vault, desc: only wrap joins the five}
-            - {pkg: github.com/grit-mcp/grit/ledger, desc: only wrap joins the five}
-        vault:
-          files: ["${base-path}/vault/**"]
-          deny:
-            - {pkg: github.com/grit-mcp/grit/wrap, desc: it is a layer above}
-            - {pkg: github.com/grit-mcp/grit/internal/cli$, desc: it is a layer above}
-            - {pkg: github.com/grit-mcp/grit/policy, desc: only wrap joins the five}
-            - {pkg: github.com/grit-mcp/grit/contain, desc: only wrap joins the five}
-            - {pkg: github.com/grit-mcp/grit/snap, desc: only wrap joins the five}
-            - {pkg: github.com/grit-mcp/grit/ledger, desc: only wrap joins the five}
-        ledger:
-          files: ["${base-path}/ledger/**"]
-          deny:
-            - {pkg: github.com/grit-mcp/grit/wrap, desc: it is a layer above}
-            - {pkg: github.com/grit-mcp/grit/internal/cli$, desc: it is a layer above}
-            - {pkg: github.com/grit-mcp/grit/policy, desc: only wrap joins the five}
-            - {pkg: github.com/grit-mcp/grit/contain, desc: only wrap joins the five}
-            - {pkg: github.com/grit-mcp/grit/snap, desc: only wrap joins the five}
-            - {pkg: github.com/grit-mcp/grit/vault, desc: only wrap joins the five}
-        wrap:
-          files: ["${base-path}/wrap/**"]
-          deny:
-            - {pkg: github.com/grit-mcp/grit/internal/cli$, desc: it is a layer above}
-        relay:
+        base:
+          files: ["${base-path}/internal/base/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/grit-mcp/grit/, desc: CONTRIBUTING.md has the floors}]
+          allow:
+            - github.com/grit-mcp/grit/internal/base/
+        system:
+          files: ["${base-path}/internal/argpath/**", "${base-path}/internal/proc/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/grit-mcp/grit/, desc: CONTRIBUTING.md has the floors}]
+          allow:
+            - github.com/grit-mcp/grit/internal/base/
+            - github.com/grit-mcp/grit/internal/argpath
+            - github.com/grit-mcp/grit/internal/proc
+        five:
+          files: ["${base-path}/policy/**", "${base-path}/contain/**", "${base-path}/snap/**", "${base-path}/vault/**", "${base-path}/ledger/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/grit-mcp/grit/, desc: CONTRIBUTING.md has the floors}]
+          allow:
+            - github.com/grit-mcp/grit/internal/base/
+            - github.com/grit-mcp/grit/internal/argpath
+            - github.com/grit-mcp/grit/internal/proc
+        checks:
+          files: ["${base-path}/internal/scan/**", "${base-path}/internal/shell/**", "${base-path}/internal/hook/**", "${base-path}/internal/state/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/grit-mcp/grit/, desc: CONTRIBUTING.md has the floors}]
+          allow:
+            - github.com/grit-mcp/grit/internal/base/
+            - github.com/grit-mcp/grit/internal/argpath
+            - github.com/grit-mcp/grit/internal/proc
+            - github.com/grit-mcp/grit/internal/scan
+            - github.com/grit-mcp/grit/internal/shell
+            - github.com/grit-mcp/grit/internal/hook
+            - github.com/grit-mcp/grit/internal/state
+            - github.com/grit-mcp/grit/policy
+            - github.com/grit-mcp/grit/contain
+        project:
+          files: ["${base-path}/internal/project/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/grit-mcp/grit/, desc: CONTRIBUTING.md has the floors}]
+          allow:
+            - github.com/grit-mcp/grit/internal/base/
+            - github.com/grit-mcp/grit/internal/argpath
+            - github.com/grit-mcp/grit/internal/proc
+            - github.com/grit-mcp/grit/internal/scan
+            - github.com/grit-mcp/grit/internal/shell
+            - github.com/grit-mcp/grit/internal/hook
+            - github.com/grit-mcp/grit/internal/state
+            - github.com/grit-mcp/grit/policy
+            - github.com/grit-mcp/grit/contain
+            - github.com/grit-mcp/grit/snap
+            - github.com/grit-mcp/grit/vault
+            - github.com/grit-mcp/grit/ledger
+            - github.com/grit-mcp/grit/internal/project
+        hosts:
+          files: ["${base-path}/internal/host/**", "${base-path}/internal/relay/**", "${base-path}/internal/builtin/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/grit-mcp/grit/, desc: CONTRIBUTING.md has the floors}]
+          allow:
+            - github.com/grit-mcp/grit/internal/base/
+            - github.com/grit-mcp/grit/internal/proc
+            - github.com/grit-mcp/grit/internal/host
+            - github.com/grit-mcp/grit/internal/relay
+            - github.com/grit-mcp/grit/internal/builtin
+            - github.com/grit-mcp/grit/contain
+        gate:
           files: ["${base-path}/wrap/**", "!$test"]
-          deny:
-            - {pkg: github.com/modelcontextprotocol/go-sdk, desc: its decoder rounds large ids and ignores trailing data}
-            - {pkg: github.com/grit-mcp/grit/internal/setup/dial, desc: it brings in go-sdk}
+          list-mode: lax
+          deny: [{pkg: github.com/grit-mcp/grit/, desc: CONTRIBUTING.md has the floors}]
+          allow:
+            - github.com/grit-mcp/grit/internal/base/
+            - github.com/grit-mcp/grit/internal/argpath
+            - github.com/grit-mcp/grit/internal/proc
+            - github.com/grit-mcp/grit/internal/scan
+            - github.com/grit-mcp/grit/internal/shell
+            - github.com/grit-mcp/grit/internal/hook
+            - github.com/grit-mcp/grit/internal/state
+            - github.com/grit-mcp/grit/policy
+            - github.com/grit-mcp/grit/contain
+            - github.com/grit-mcp/grit/snap
+            - github.com/grit-mcp/grit/vault
+            - github.com/grit-mcp/grit/ledger
+            - github.com/grit-mcp/grit/internal/project
+            - github.com/grit-mcp/grit/internal/host
+            - github.com/grit-mcp/grit/internal/relay$
+        history:
+          files: ["${base-path}/internal/history/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/grit-mcp/grit/, desc: CONTRIBUTING.md has the floors}]
+          allow:
+            - github.com/grit-mcp/grit/internal/base/
+            - github.com/grit-mcp/grit/internal/argpath
+            - github.com/grit-mcp/grit/internal/proc
+            - github.com/grit-mcp/grit/internal/scan
+            - github.com/grit-mcp/grit/internal/shell
+            - github.com/grit-mcp/grit/internal/hook
+            - github.com/grit-mcp/grit/internal/state
+            - github.com/grit-mcp/grit/policy
+            - github.com/grit-mcp/grit/contain
+            - github.com/grit-mcp/grit/snap
+            - github.com/grit-mcp/grit/vault
+            - github.com/grit-mcp/grit/ledger
+            - github.com/grit-mcp/grit/internal/project
+            - github.com/grit-mcp/grit/internal/history
+            - github.com/grit-mcp/grit/wrap
+        setup:
+          files: ["${base-path}/internal/setup/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/grit-mcp/grit/, desc: CONTRIBUTING.md has the floors}]
+          allow:
+            - github.com/grit-mcp/grit/internal/base/
+            - github.com/grit-mcp/grit/internal/argpath
+            - github.com/grit-mcp/grit/internal/proc
+            - github.com/grit-mcp/grit/internal/scan
+            - github.com/grit-mcp/grit/internal/shell
+            - github.com/grit-mcp/grit/internal/hook
+            - github.com/grit-mcp/grit/internal/state
+            - github.com/grit-mcp/grit/policy
+            - github.com/grit-mcp/grit/contain
+            - github.com/grit-mcp/grit/snap
+            - github.com/grit-mcp/grit/vault
+            - github.com/grit-mcp/grit/ledger
+            - github.com/grit-mcp/grit/internal/project
+            - github.com/grit-mcp/grit/internal/builtin
+            - github.com/grit-mcp/grit/internal/setup
+            - github.com/grit-mcp/grit/wrap
+        cli:
+          files: ["${base-path}/internal/cli/**", "${base-path}/main.go", "!$test"]
+          deny: [{pkg: github.com/grit-mcp/grit/internal/dev/, desc: it is never linked into grit}]
+        exact-json:
+          files: ["${base-path}/wrap/**", "${base-path}/internal/host/**", "${base-path}/internal/relay/*.go", "${base-path}/internal/relay/rpc/**", "!$test"]
+          deny: [{pkg: github.com/modelcontextprotocol/go-sdk, desc: its decoder rounds large ids and ignores trailing data}]

@@ -1,69 +1,63 @@
 package wrap
 
 import (
-	"crypto/sha256"
 	"fmt"
-	"time"
 
+	"github.com/grit-mcp/grit/internal/base/text"
+	"github.com/grit-mcp/grit/internal/host"
+	"github.com/grit-mcp/grit/internal/host/protocol"
 	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/internal/state"
-	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/policy"
 )
 
-// A round is the retry that an approved call has been asked to make.
-type round struct {
-	call  [sha256.Size]byte
-	state [sha256.Size]byte
-}
-
-func (c *Call) round(requestState string) round {
-	return round{digest(c.request.Tool, c.judged), sha256.Sum256([]byte(requestState))}
-}
-
 // heldCall is what a person approves. It is stored, so it has no value from the vault.
-func (c *Call) heldCall() state.Call {
-	return state.Call{Agent: c.gate.agent, Server: c.gate.name, Tool: c.request.Tool, Arguments: c.gate.scanner.Data(c.judged, scan.Levels{}).Forward}
+func (d *decision) heldCall() state.Call {
+	return state.Call{Agent: d.gate.agent, Server: d.gate.name, Tool: d.name, Arguments: d.gate.project.Scanner.Data(d.arguments, scan.Levels{}).Forward}
 }
 
 // approvedOnce passes a call that needs no approval, or uses up the one that it has.
-func (c *Call) approvedOnce() error {
-	if c.tool.Action == policy.Approve {
-		c.holds = append(c.holds, deny(c.tool.Rule, "this tool needs a person's approval", ""))
+func (d *decision) approvedOnce() error {
+	if d.tool.Action == policy.Approve {
+		d.holds = append(d.holds, deny(d.tool.Rule, "this tool needs a person's approval", ""))
 	}
 	// A no stands even if the call would no longer be held.
-	if err := c.applyAnswer(); err != nil || len(c.holds) == 0 {
+	if err := d.applyAnswer(); err != nil || len(d.holds) == 0 {
 		return err
 	}
-	if c.approved = c.isExpectedRound(); c.approved {
+	if d.origin.Retry {
+		d.approved = d.gate.rounds.take(d.round(d.origin.State))
+	}
+	if d.approved {
 		return nil
 	}
-	id, err := c.gate.state.Redeem(c.heldCall())
-	if c.approved = id != ""; c.approved || err != nil {
+	id, err := d.gate.project.State.Redeem(d.heldCall())
+	d.approved = id != ""
+	if d.approved || err != nil {
 		return err
 	}
-	why := *c.holds[0]
-	why.Hint, why.held = "a person can allow it with `grit approve`", true
+	why := *d.holds[0]
+	why.Hint, why.question = "a person can allow it with `grit approve`", d.question(why.Reason)
 	return &why
 }
 
 // applyAnswer does what `grit approve` or `grit reject` would, for an answer given in the client.
-func (c *Call) applyAnswer() error {
-	g, answer, id := c.gate, c.request.answer, c.request.heldID
-	if answer != declined && (answer != approved || len(c.holds) == 0) {
+func (d *decision) applyAnswer() error {
+	g, answer, id := d.gate, d.origin.Answer, d.origin.HeldID
+	if answer != host.Declined && (answer != host.Approved || len(d.holds) == 0) {
 		return nil
 	}
-	held, err := g.state.Find(id)
+	held, err := g.project.State.Find(id)
 	if err != nil { // it was answered in a terminal meanwhile
 		return err
 	}
-	if answer == approved {
+	if answer == host.Approved {
 		g.event("approve", fmt.Sprintf("call %s, in the client", id))
-		_, err = g.state.Approve(held)
+		_, err = g.project.State.Approve(held)
 		return err
 	}
 	g.event("reject", fmt.Sprintf("call %s, in the client", id))
-	if err := g.state.Reject(held); err != nil {
+	if err := g.project.State.Reject(held); err != nil {
 		return err
 	}
 	return deny("held call "+id, "the person did not approve this call", "ask them what to do instead")
@@ -71,43 +65,21 @@ func (c *Call) applyAnswer() error {
 
 // stillHeld reports whether the call is only a retry to say that the person gave
 // no answer. The first decision then stands, under its own id.
-func (c *Call) stillHeld() bool {
-	r, id := c.refusal, c.request.heldID
-	if r == nil || r.outcome != ledger.Held || c.request.answer != noAnswer {
+func (d *decision) stillHeld() bool {
+	if d.refusal == nil || !d.refusal.Held() || d.origin.Answer != host.NoAnswer {
 		return false
 	}
-	held, err := c.gate.state.Find(id)
-	if err != nil || digest(held.Tool, held.Arguments) != digest(c.request.Tool, c.heldCall().Arguments) {
-		return false
+	held, err := d.gate.project.State.Find(d.origin.HeldID)
+	return err == nil && protocol.Digest(held.Tool, held.Arguments) == protocol.Digest(d.name, d.heldCall().Arguments)
+}
+
+// question returns what a person is asked about a held call.
+func (d *decision) question(why string) string {
+	const most = 4000
+	arguments := text.EscapeJSON(string(d.heldCall().Arguments))
+	if len(arguments) > most {
+		arguments = fmt.Sprintf("%s (cut short; `grit approve` shows all %d bytes)", text.Clip(arguments, most), len(d.arguments))
 	}
-	r.ID, r.advice = id, howToApprove(id)
-	return true
-}
-
-func howToApprove(id string) string {
-	return fmt.Sprintf("a person can run `grit approve %s`; then make the same call again, within %.0f minutes", id, state.ApprovalLife.Minutes())
-}
-
-// hold keeps the call, which is in the ledger as held, for a person to answer.
-func (c *Call) hold(r *Refusal) error {
-	r.advice = howToApprove(r.ID)
-	return c.gate.state.Hold(r.ID, c.heldCall(), r.Reason)
-}
-
-// expectRound lets an approval hold for the next round of its call.
-func (c *Call) expectRound() {
-	c.gate.mu.Lock()
-	defer c.gate.mu.Unlock()
-	c.gate.rounds.put(c.round(c.fields.state.Text()), time.Now().Add(state.ApprovalLife))
-}
-
-// isExpectedRound uses up what expectRound left.
-func (c *Call) isExpectedRound() bool {
-	if !c.request.retry {
-		return false
-	}
-	c.gate.mu.Lock()
-	defer c.gate.mu.Unlock()
-	until, _ := c.gate.rounds.take(c.round(c.request.state))
-	return time.Now().Before(until)
+	return fmt.Sprintf("grit: %s wants to call %s with:\n%s\nIt needs your approval: %s",
+		text.Escape(d.gate.agent), text.Escape(d.fullName()), arguments, text.Escape(d.gate.project.Mask(text.Clip(why, 2000))))
 }

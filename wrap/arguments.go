@@ -8,15 +8,14 @@ import (
 	"github.com/grit-mcp/grit/internal/argpath"
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/rawjson"
-	"github.com/grit-mcp/grit/internal/relay/rpc"
 	"github.com/grit-mcp/grit/policy"
 )
 
-func (c *Call) argumentsMatch() error {
-	if d := c.tool.CheckArguments(c.judged); d != nil {
-		return denied(d)
+func (d *decision) argumentsMatch() error {
+	if err := denied(d.tool.CheckArguments(d.arguments)); err != nil {
+		return err
 	}
-	if c.tool.Mutates && c.gate.scanner.CarriesMarker(c.judged) {
+	if d.tool.Mutates && d.gate.project.Scanner.CarriesMarker(d.arguments) {
 		return deny("redaction", "the arguments carry a redaction marker, which would be written over the real value",
 			"edit only the line that you mean to change, and leave the redacted text out of the call")
 	}
@@ -49,41 +48,41 @@ func (p *pathCheck) add(v argpath.Value, bases []string, access contain.Access) 
 
 func (p *pathCheck) err() error {
 	if d := p.denial; d != nil {
-		return &denial{Denial: policy.Denial{Rule: d.Rule, Reason: d.Reason, Hint: d.Hint}, firm: d.Own}
+		return &denial{Denial: policy.Denial{Rule: d.Rule, Reason: d.Reason, Hint: d.Hint}, unwaivable: d.Own}
 	}
 	return nil
 }
 
-func (c *Call) containPaths() error {
-	p, err := c.checkPaths()
+func (d *decision) containPaths() error {
+	p, err := d.checkPaths()
 	if err != nil {
 		return err
 	}
-	c.judged, c.paths, c.named, c.aliases = rawjson.Splice(c.judged, p.edits), p.paths, p.named, p.aliases
+	d.arguments, d.paths, d.named, d.aliases = rawjson.Splice(d.arguments, p.edits), p.paths, p.named, p.aliases
 	return p.err()
 }
 
-func (c *Call) checkPaths() (p pathCheck, err error) {
-	arguments := rawjson.Of(c.judged)
+func (d *decision) checkPaths() (p pathCheck, err error) {
+	arguments := rawjson.Of(d.arguments)
 	var workdirs, values []argpath.Value
-	if c.tool.Workdir != "" {
-		workdirs, err = argpath.Select(arguments, c.tool.Workdir)
+	if d.tool.Workdir != "" {
+		workdirs, err = argpath.Select(arguments, d.tool.Workdir)
 	}
-	if err == nil && c.tool.Paths == nil {
+	if err == nil && d.tool.Paths == nil {
 		values, err = argpath.Infer(arguments)
 	} else if err == nil {
-		values, err = argpath.Select(arguments, c.tool.Paths...)
+		values, err = argpath.Select(arguments, d.tool.Paths...)
 	}
-	if err != nil { // firm, since a path that cannot be read may be one of grit's own
-		return p, deny(c.tool.Rule, err.Error(), "give each path as text, once; or set the tool's paths to the arguments that hold them").firmly()
+	if err != nil { // unwaivable, since a path that cannot be read may be one of grit's own
+		return p, deny(d.tool.Rule, err.Error(), "give each path as text, once; or set the tool's paths to the arguments that hold them").evenIfMonitoring()
 	}
 
-	p.rules = c.tool.paths()
+	p.rules = d.tool.paths()
 	access, workAccess := contain.Read, contain.Read
-	if c.tool.Mutates {
+	if d.tool.Mutates {
 		access, workAccess = contain.Write, contain.WorkIn
 	}
-	start := []string{c.rules.server.Base}
+	start := []string{d.rules.server.Base}
 	var bases []string
 	for _, v := range workdirs {
 		bases = append(bases, p.add(v, start, workAccess)...)
@@ -99,47 +98,47 @@ func (c *Call) checkPaths() (p pathCheck, err error) {
 	return p, nil
 }
 
-func (c *Call) containResources() error {
-	p := pathCheck{rules: c.tool.paths()}
-	for _, uri := range c.request.uris {
+func (d *decision) containResources() error {
+	p := pathCheck{rules: d.tool.paths()}
+	for _, uri := range d.origin.URIs {
 		if argpath.IsLocal(uri) {
-			p.add(argpath.Value{Text: uri}, []string{c.rules.server.Base}, contain.Read)
+			p.add(argpath.Value{Text: uri}, []string{d.rules.server.Base}, contain.Read)
 		}
 	}
-	c.paths, c.aliases = p.paths, p.aliases
+	d.paths, d.aliases = p.paths, p.aliases
 	return p.err()
 }
 
-func (c *Call) cedarPermits() error {
-	if !c.rules.HasCedar() {
+func (d *decision) cedarPermits() error {
+	if !d.rules.HasCedar() {
 		return nil
 	}
-	label, err := c.gate.state.Label(c.gate.agent)
+	label, err := d.gate.project.State.Label(d.gate.agent)
 	if err != nil {
 		return err
 	}
-	return denied(c.rules.CheckCedar(policy.Call{
-		Agent: c.gate.agent, Tool: c.request.Tool, Entry: c.tool.Tool, Arguments: c.judged, Paths: c.paths, Label: parts(label.Join(c.carried())),
+	return denied(d.rules.CheckCedar(policy.Call{
+		Agent: d.gate.agent, Tool: d.name, Entry: d.tool.Tool, Arguments: d.arguments, Paths: d.paths, Label: policyLabel(label.Join(d.variablesLabel())),
 	}))
 }
 
 // fillSecrets makes the arguments that leave. The agent's own value for a
 // secret's argument is dropped, and what monitoring waived gets no secret.
-func (c *Call) fillSecrets() error {
-	c.Arguments = c.judged
-	if len(c.tool.Secrets) == 0 || c.wouldDeny != nil {
+func (d *decision) fillSecrets() error {
+	d.outgoing = d.arguments
+	if len(d.tool.Secrets) == 0 || d.waived != nil {
 		return nil
 	}
-	for _, argument := range slices.Sorted(maps.Keys(c.tool.Secrets)) {
-		arguments := rawjson.Of(c.Arguments)
-		if err := rpc.Pick(arguments, field(argument, new(rawjson.Value))); err != nil {
+	for _, argument := range slices.Sorted(maps.Keys(d.tool.Secrets)) {
+		arguments := rawjson.Of(d.outgoing)
+		if err := rawjson.Pick(arguments, rawjson.Key(argument, new(rawjson.Value))); err != nil {
 			return hint.With(err, "leave it out; grit fills it in")
 		}
-		value, err := c.gate.secret(c.tool.Secrets[argument])
+		value, err := d.gate.project.Secret(d.tool.Secrets[argument])
 		if err != nil {
 			return err
 		}
-		c.Arguments = rawjson.Splice(c.Arguments, []rawjson.Edit{arguments.Set(argument, rawjson.Quote(value))})
+		d.outgoing = rawjson.With(d.outgoing, argument, rawjson.Quote(value))
 	}
 	return nil
 }

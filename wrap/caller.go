@@ -9,39 +9,40 @@ import (
 
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/rawjson"
+	"github.com/grit-mcp/grit/internal/host"
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/policy"
 )
 
 // The steps here ask who is calling which tool, and not with what.
 
-func (c *Call) unambiguous() error {
-	err := c.request.malformed
-	if err == nil && !c.request.parsed && len(c.judged) > 0 {
-		_, err = rawjson.Parse(c.judged)
+func (d *decision) unambiguous() error {
+	err := d.origin.Malformed
+	if err == nil && !d.origin.Parsed && len(d.arguments) > 0 {
+		_, err = rawjson.Parse(d.arguments)
 	}
 	if err != nil {
-		c.judged = nil // the ledger's scanner needs valid JSON
+		d.arguments = nil // the ledger's scanner needs valid JSON
 		return hint.With(err, "send one well-formed JSON-RPC message a line, with each key once and a new id")
 	}
-	switch arguments := rawjson.Of(c.judged); {
-	case !present(arguments):
-		c.judged = []byte("{}")
+	switch arguments := rawjson.Of(d.arguments); {
+	case !arguments.Present():
+		d.arguments = []byte("{}")
 	case arguments.Kind() != rawjson.Object:
 		err = errors.New("the arguments are not an object")
-	case !utf8.Valid(c.judged):
+	case !utf8.Valid(d.arguments):
 		err = errors.New("the arguments are not valid UTF-8")
 	}
-	if c.request.Tool == "" {
+	if d.name == "" {
 		err = errors.New("the call names no tool")
 	}
 	return hint.With(err, "send the tool's name, and its arguments as a JSON object in UTF-8")
 }
 
-func (c *Call) readPolicy() error { return c.request.broken }
+func (d *decision) readPolicy() error { return d.policyErr }
 
-func (c *Call) identify() (err error) {
-	c.agent, err = c.gate.identify(c.rules)
+func (d *decision) identify() (err error) {
+	d.agent, err = d.gate.identify(d.rules)
 	return err
 }
 
@@ -51,40 +52,40 @@ func (g *Gate) identify(r *rules) (*policy.Agent, error) {
 	case g.badToken != nil:
 		return nil, g.badToken
 	case g.grant == nil && r.RequireToken:
-		return nil, deny("require_token", "the policy requires a token, and there is none", issue).firmly()
+		return nil, deny("require_token", "the policy requires a token, and there is none", issue).evenIfMonitoring()
 	case g.grant == nil:
 	case g.grant.Agent != g.agent:
-		return nil, deny("token "+g.grant.ID, fmt.Sprintf("the token is for the agent %q, not %q", g.grant.Agent, g.agent), "drop --agent, or "+issue).firmly()
+		return nil, deny("token "+g.grant.ID, fmt.Sprintf("the token is for the agent %q, not %q", g.grant.Agent, g.agent), "drop --agent, or "+issue).evenIfMonitoring()
 	default:
-		if err := g.tokens.Check(*g.grant); err != nil {
+		if err := g.project.Tokens.Check(*g.grant); err != nil {
 			return nil, err
 		}
 	}
 	agent, d := r.Agent(g.agent)
 	if d != nil {
-		return nil, &denial{Denial: *d, firm: true}
+		return nil, &denial{Denial: *d, unwaivable: true}
 	}
 	return agent, nil
 }
 
-func (c *Call) notPaused() error {
-	paused, err := c.gate.state.Paused()
+func (d *decision) notPaused() error {
+	paused, err := d.gate.project.State.Paused()
 	if paused && err == nil {
-		return deny("grit pause", "the project is paused", "a person can run `grit resume`").firmly()
+		return deny("grit pause", "the project is paused", "a person can run `grit resume`").evenIfMonitoring()
 	}
 	return err
 }
 
-func (c *Call) takeRate() error {
-	if c.request.answer != unasked { // it paid when it was held
+func (d *decision) takeRate() error {
+	if d.origin.Answer != host.Unasked { // it paid when it was held
 		return nil
 	}
-	agent, tool := c.agent.Rate, c.tool.Rate
+	agent, tool := d.agent.Rate, d.tool.Rate
 	if agent.Calls == 0 && tool.Calls == 0 {
 		return nil
 	}
-	agentBucket := state.Rate{Key: "agent " + c.gate.agent, Count: agent.Calls, Period: agent.Per}
-	short, err := c.gate.state.Take(agentBucket, state.Rate{Key: "tool " + c.source(), Count: tool.Calls, Period: tool.Per})
+	agentBucket := state.Rate{Key: "agent " + d.gate.agent, Count: agent.Calls, Period: agent.Per}
+	short, err := d.gate.project.State.Take(agentBucket, state.Rate{Key: "tool " + d.fullName(), Count: tool.Calls, Period: tool.Per})
 	if short == nil {
 		return err
 	}
@@ -92,19 +93,16 @@ func (c *Call) takeRate() error {
 	if short.Rate == agentBucket {
 		rule = agent.Rule
 	}
-	return deny(rule, fmt.Sprintf("the %s is over its rate, %d/%s", short.Rate.Key, short.Rate.Count, spell(short.Rate.Period)),
-		fmt.Sprintf("try again in %s, or raise rate", spell((short.Retry+time.Second-1).Truncate(time.Second))))
+	return deny(rule, fmt.Sprintf("the %s is over its rate, %d/%s", short.Rate.Key, short.Rate.Count, formatDuration(short.Rate.Period)),
+		fmt.Sprintf("try again in %s, or raise rate", formatDuration((short.Retry+time.Second-1).Truncate(time.Second))))
 }
 
-// spell writes a duration as a policy would: 1h, not 1h0m0s.
-func spell(d time.Duration) string {
+// formatDuration writes a duration as a policy would: 1h, not 1h0m0s.
+func formatDuration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
-// source names the call's tool among those of all servers.
-func (c *Call) source() string { return c.gate.name + "/" + c.request.Tool }
-
-func (c *Call) toolAllowed() error { return c.gate.checkTool(c.agent, c.request.Tool, c.tool) }
+func (d *decision) toolAllowed() error { return d.gate.checkTool(d.agent, d.name, d.tool) }
 
 // checkTool also decides which tools are listed.
 func (g *Gate) checkTool(agent *policy.Agent, name string, tool *toolRules) error {
@@ -117,37 +115,22 @@ func (g *Gate) checkTool(agent *policy.Agent, name string, tool *toolRules) erro
 	return denied(agent.CheckTool(g.name, name))
 }
 
-func (c *Call) pinned() error {
-	mode := c.rules.server.Pin
-	if mode == policy.Off || c.tool.denial != nil {
+func (d *decision) pinned() error {
+	mode := d.rules.server.Pin
+	if mode == policy.Off || d.tool.denial != nil {
 		return nil
 	}
-	accepted, err := c.gate.pins.Accepted(c.gate.name, c.request.Tool)
+	accepted, err := d.gate.project.Pins.Accepted(d.gate.name, d.name)
 	switch {
 	case err != nil || accepted:
 		return err
 	case mode == policy.Warn:
-		c.found("pin", "changed")
+		d.addFinding("pin", "changed")
 		return nil
 	}
 	return deny(".grit/pins.json", "the tool's definition has changed since it was accepted", "run `grit trust` to see the change, and accept it")
 }
 
-func (c *Call) operationFits() error { return denied(c.agent.CheckOperation(c.tool.Tool)) }
+func (d *decision) operationFits() error { return denied(d.agent.CheckOperation(d.tool.Tool)) }
 
-func (c *Call) classFits() error { return denied(c.agent.CheckClass(c.tool.Tool)) }
-
-// checkMethod applies deny_methods to a message from either side.
-func (g *Gate) checkMethod(r *rules, method string) error {
-	d := r.server.CheckMethod(method)
-	if d == nil {
-		return nil
-	}
-	err := hint.With(fmt.Errorf("denied %s: %s (%s)", method, d.Reason, d.Rule), "%s", d.Hint)
-	if g.config.Monitor {
-		g.event("would_deny", err.Error())
-		return nil
-	}
-	g.event("denied", err.Error())
-	return err
-}
+func (d *decision) classFits() error { return denied(d.agent.CheckClass(d.tool.Tool)) }

@@ -19,41 +19,40 @@ type Verdict struct {
 // cannot tell what a hook would say. config.Monitor is ignored.
 func Explain(ctx context.Context, config Config, req Request) ([]Verdict, error) {
 	config.Monitor = false
-	g, err := newGate(config)
+	var verdicts []Verdict
+	g, err := newGate(config, func(v Verdict) { verdicts = append(verdicts, v) })
 	if err == nil {
 		err = g.project.Check()
 	}
 	if err != nil {
 		return nil, err
 	}
-	var verdicts []Verdict
-	g.state, g.pins = g.state.Peek(), g.pins.Peek()
-	g.explaining = func(v Verdict) { verdicts = append(verdicts, v) }
-	if _, err := g.Authorise(ctx, req); !errors.As(err, new(*Refusal)) && err != nil {
+	_, err = g.Authorise(ctx, req)
+	if err != nil && !errors.As(err, new(*Refusal)) {
 		return nil, err
 	}
 	return verdicts, nil
 }
 
-func (g *Gate) trace(step string, c *Call, err error) {
-	if g.explaining == nil {
-		return
-	}
+func (g *Gate) explaining() bool { return g.onVerdict != nil }
+
+// explainStep reports the verdict of a step that has just run.
+func (d *decision) explainStep(step string, err error) {
 	v := Verdict{Step: step, Outcome: "pass"}
 	switch {
 	case err != nil:
-		r := c.refuse(step, err)
+		r := d.refuse(step, err)
 		v = Verdict{Step: step, Outcome: string(r.outcome), Rule: r.rule, Reason: r.Reason, Hint: r.advice}
 	case step == "tool":
-		v.Rule = c.tool.Rule
-	case step == "pin" && c.findings != nil:
+		v.Rule = d.tool.Rule
+	case step == "pin" && d.findings != nil:
 		v.Reason = "the tool's definition has changed, and the server's pin is \"warn\""
-	case step == "flow" && c.holds != nil:
-		v.Rule, v.Reason = c.holds[0].Rule, "only with a person's approval"
-	case step == "flow" && c.warnings != nil:
-		v.Reason = "with a warning: " + c.warnings[0]
-	case step == "hook" && c.tool.before != nil:
+	case step == "flow" && d.holds != nil:
+		v.Rule, v.Reason = d.holds[0].Rule, "only with a person's approval"
+	case step == "flow" && d.warnings != nil:
+		v.Reason = "with a warning: " + d.warnings[0]
+	case step == "hook" && d.tool.before != nil:
 		v.Reason = "hooks are not run here, and may still rewrite, hold, simulate or block the call"
 	}
-	g.explaining(v)
+	d.gate.onVerdict(v)
 }

@@ -26,7 +26,7 @@ import (
 type world struct {
 	t       *rapid.T
 	home    string
-	project project.Project
+	project *project.Project
 	config  wrap.Config
 	body    string // the policy's tables
 	value   string // a reference to an untrusted value
@@ -66,7 +66,7 @@ func (w *world) draw() {
 	w.must(os.MkdirAll(filepath.Join(dir, ".grit"), 0o700))
 	w.must(os.Symlink(w.home, filepath.Join(dir, "link")))
 	var err error
-	w.project, err = project.Find(dir)
+	w.project, err = project.Find(dir, project.Options{})
 	w.must(err)
 	w.config = wrap.Config{Dir: dir, Server: "s"}
 

@@ -13,54 +13,54 @@ import (
 	"github.com/grit-mcp/grit/snap"
 )
 
-// carried returns the join of the labels of the values that the call refers to.
-func (c *Call) carried() (label state.Label) {
-	for _, v := range c.variables {
+// variablesLabel returns the join of the labels of the values that the call refers to.
+func (t *ticket) variablesLabel() (label state.Label) {
+	for _, v := range t.variables {
 		label = label.Join(v.Label)
 	}
 	return label
 }
 
-func parts(label state.Label) policy.Label {
+func policyLabel(label state.Label) policy.Label {
 	return policy.Label{Untrusted: label.Untrusted != "", Secret: label.Secret != ""}
 }
 
-func (c *Call) labelAllows() error {
-	if response, _ := c.agent.CheckFlow(c.tool.Tool, policy.Label{Untrusted: true, Secret: true}); response == policy.Allow {
+func (d *decision) labelAllows() error {
+	if response, _ := d.agent.CheckFlow(d.tool.Tool, policy.Label{Untrusted: true, Secret: true}); response == policy.Allow {
 		return nil // whatever the label is
 	}
-	own, err := c.gate.state.Label(c.gate.agent)
+	own, err := d.gate.project.State.Label(d.gate.agent)
 	if err != nil {
 		return err
 	}
-	label := own.Join(c.carried())
-	response, why := c.agent.CheckFlow(c.tool.Tool, parts(label))
+	label := own.Join(d.variablesLabel())
+	response, why := d.agent.CheckFlow(d.tool.Tool, policyLabel(label))
 	if response == policy.Allow {
 		return nil
 	}
 	what, cause, key := "untrusted content", label.Untrusted, "tainted_write"
-	if bySecret, _ := c.agent.CheckFlow(c.tool.Tool, policy.Label{Secret: label.Secret != ""}); bySecret != policy.Allow {
+	if bySecret, _ := d.agent.CheckFlow(d.tool.Tool, policy.Label{Secret: label.Secret != ""}); bySecret != policy.Allow {
 		what, cause, key = "a secret", label.Secret, "the tool's clearance"
 	}
-	d := deny(why.Rule, why.Reason+"; that was in "+cause, why.Hint)
-	if byOwn, _ := c.agent.CheckFlow(c.tool.Tool, parts(own)); byOwn != response { // clearing the label would not help
-		d = deny(why.Rule, fmt.Sprintf("a variable in the arguments holds %s, from %s", what, cause), "leave the variable out, or change "+key)
+	stop := deny(why.Rule, why.Reason+"; that was in "+cause, why.Hint)
+	if byOwn, _ := d.agent.CheckFlow(d.tool.Tool, policyLabel(own)); byOwn != response { // clearing the label would not help
+		stop = deny(why.Rule, fmt.Sprintf("a variable in the arguments holds %s, from %s", what, cause), "leave the variable out, or change "+key)
 	}
 	switch response {
 	case policy.Warn:
-		c.found("flow", "tainted_write")
-		c.warn(d.Reason)
+		d.addFinding("flow", "tainted_write")
+		d.addWarning(stop.Reason)
 	case policy.Approve:
-		c.holds = append(c.holds, d)
+		d.holds = append(d.holds, stop)
 	default:
-		return d
+		return stop
 	}
 	return nil
 }
 
 // raiseLabel joins the result's label into the agent's, or else keeps the
 // result from the agent in a variable.
-func (c *Call) raiseLabel() error {
+func (c *completion) raiseLabel() error {
 	by := c.rules.Raises(c.pathsRead())
 	by.Untrusted = by.Untrusted || c.tool.Untrusted
 	by.Secret = by.Secret || c.exposed
@@ -71,20 +71,20 @@ func (c *Call) raiseLabel() error {
 	if by.Secret {
 		label.Secret = c.cause()
 	}
-	if c.tool.Variable && !c.interim() && !c.reply.rpcError {
-		return c.keepAsVariable(label.Join(c.carried()))
+	if c.tool.Variable && !c.asksForInput() && !c.RPCError {
+		return c.keepAsVariable(label.Join(c.variablesLabel()))
 	}
 	if len(c.variables) > 0 && c.mayShowVariable() {
-		label = label.Join(c.carried())
+		label = label.Join(c.variablesLabel())
 	}
-	return c.gate.state.Raise(c.gate.agent, label)
+	return c.gate.project.State.Raise(c.gate.agent, label)
 }
 
-func (c *Call) cause() string { return fmt.Sprintf("call %s, %s", c.ID, c.source()) }
+func (c *completion) cause() string { return fmt.Sprintf("call %s, %s", c.id, c.fullName()) }
 
 // receipt returns the text of a result that seems only to say that a write was
 // done: short, and with no line break, as a diff or a file's content would have.
-func (c *Call) receipt() (text []byte, ok bool) {
+func (c *completion) receipt() (text []byte, ok bool) {
 	const most = 1 << 10
 	if !c.tool.Mutates || len(c.result) > most {
 		return nil, false
@@ -98,18 +98,19 @@ func (c *Call) receipt() (text []byte, ok bool) {
 // pathsRead returns the call's paths. A tool that may write may also read, so
 // only those are left out that it changed and then gave a receipt for. What it
 // may have moved counts too, since its new name may give no label.
-func (c *Call) pathsRead() []string {
+func (c *completion) pathsRead() []string {
 	paths := slices.Concat(c.paths, c.aliases)
-	if len(c.measured.Changes) == 0 {
+	if len(c.found.Changes) == 0 {
 		return paths
 	}
 	var changed, deleted []string
-	for _, change := range c.measured.Changes {
+	for _, change := range c.found.Changes {
 		path := change.Path
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(c.gate.project.Root, path)
 		}
-		if changed = append(changed, path); change.Kind == snap.Deleted {
+		changed = append(changed, path)
+		if change.Kind == snap.Deleted {
 			deleted = append(deleted, path)
 		}
 	}
@@ -123,7 +124,7 @@ func (c *Call) pathsRead() []string {
 }
 
 // mayShowVariable is false only for a receipt that has the start of no line of the call's variables.
-func (c *Call) mayShowVariable() bool {
+func (c *completion) mayShowVariable() bool {
 	const width = 32
 	receipt, ok := c.receipt()
 	if !ok {
@@ -132,7 +133,8 @@ func (c *Call) mayShowVariable() bool {
 	shown := string(receipt)
 	for _, v := range c.variables {
 		for line := range strings.Lines(variableText(v)) {
-			if line = strings.TrimSpace(line); line != "" && strings.Contains(shown, line[:min(len(line), width)]) {
+			line = strings.TrimSpace(line)
+			if line != "" && strings.Contains(shown, line[:min(len(line), width)]) {
 				return true
 			}
 		}

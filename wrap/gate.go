@@ -1,9 +1,6 @@
 package wrap
 
-import (
-	"cmp"
-	"context"
-)
+import "context"
 
 // Authorise decides whether a tool may run. Each step either passes the call
 // on, or refuses it and ends it; the decision is in the ledger either way.
@@ -14,38 +11,42 @@ import (
 //
 // It may wait for a hook, or for another call's turn to write; ctx ends the wait.
 func (g *Gate) Authorise(ctx context.Context, req Request) (*Call, error) {
-	c := g.newCall(ctx, req)
+	d := g.newDecision(ctx, req)
 
 	// A failure inside grit refuses the call at any step. Under Config.Monitor
 	// a denial by the policy is only noted, except at the first four.
-	c.step("parse", c.unambiguous) // the server will read the message as grit does
-	c.step("policy", c.readPolicy) // as it is now; a broken edit refuses
-	c.step("identity", c.identify) // a declared agent, and a live token if there is or must be one
-	c.step("pause", c.notPaused)   // the emergency stop
-	if req.resource {              // a read or a subscription: it names no tool
-		c.step("path", c.containResources)
-		return c.decide()
+	d.step("parse", d.unambiguous) // the server will read the message as grit does
+	d.step("policy", d.readPolicy) // as it is now; a broken edit refuses
+	d.step("identity", d.identify) // a declared agent, and a live token if there is or must be one
+	d.step("pause", d.notPaused)   // the emergency stop
+	if req.origin.Resource {       // a read or a subscription: it names no tool
+		d.step("path", d.containResources)
+		return d.decide()
 	}
-	c.step("rate", c.takeRate)            // the agent's bucket, and the tool's
-	c.step("tool", c.toolAllowed)         // by the policy, the agent's globs and the token's
-	c.step("pin", c.pinned)               // its definition is one that was accepted
-	c.step("operation", c.operationFits)  // the agent may read, or write
-	c.step("class", c.classFits)          // and may do this domain:operation
-	c.step("variable", c.expandVariables) // before any argument is judged
-	c.judgeArguments()
-	c.step("hook", c.runBeforeHooks)   // each rewrite goes through judgeArguments again
-	c.step("approval", c.approvedOnce) // a person said yes to exactly this
-	c.step("snapshot", c.takeSnapshot) // durable before the tool can write
-	c.step("secret", c.fillSecrets)    // last, so that no hook or record sees them
-	return c.decide()                  // "ledger": written, and for a write synced, before the call leaves
+	d.step("rate", d.takeRate)            // the agent's bucket, and the tool's
+	d.step("tool", d.toolAllowed)         // by the policy, the agent's globs and the token's
+	d.step("pin", d.pinned)               // its definition is one that was accepted
+	d.step("operation", d.operationFits)  // the agent may read, or write
+	d.step("class", d.classFits)          // and may do this domain:operation
+	d.step("variable", d.expandVariables) // before any argument is judged
+	d.judgeArguments()
+	d.step("hook", d.runBeforeHooks)   // each rewrite goes through judgeArguments again
+	d.step("approval", d.approvedOnce) // a person said yes to exactly this
+	d.step("snapshot", d.takeSnapshot) // durable before the tool can write
+	if d.window != nil {               // the call may have waited for its turn
+		d.step("pause", d.notPaused)   // a person may have seen enough meanwhile
+		d.step("path", d.pathsUnmoved) // the calls before it may have moved links
+	}
+	d.step("secret", d.fillSecrets) // last, so that no hook or record sees them
+	return d.decide()               // "ledger": written, and for a write synced, before the call leaves
 }
 
 // judgeArguments is the steps whose verdict depends on the arguments.
-func (c *Call) judgeArguments() {
-	c.step("argument", c.argumentsMatch) // match rules; no redaction marker in a write
-	c.step("path", c.containPaths)       // every reading of every path is inside the roots
-	c.step("cedar", c.cedarPermits)      // can only restrict
-	c.step("flow", c.labelAllows)        // what the agent has seen allows this call
+func (d *decision) judgeArguments() {
+	d.step("argument", d.argumentsMatch) // match rules; no redaction marker in a write
+	d.step("path", d.containPaths)       // every reading of every path is inside the roots
+	d.step("cedar", d.cedarPermits)      // can only restrict
+	d.step("flow", d.labelAllows)        // what the agent has seen allows this call
 }
 
 // Complete decides what the agent learns of a call that Authorise let through.
@@ -56,10 +57,10 @@ func (c *Call) judgeArguments() {
 // If reply.Err is set and nothing refuses, it returns no result and no error.
 // If that error was a cancellation, Complete may be called again with a result
 // that comes late.
-func (g *Gate) Complete(ctx context.Context, c *Call, reply Reply) ([]byte, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.receive(ctx, reply)
+func (g *Gate) Complete(ctx context.Context, call *Call, reply Reply) ([]byte, error) {
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	c := call.newCompletion(ctx, reply)
 
 	c.step("timeout", c.inTime)
 	c.step("size", c.underCap)
@@ -75,22 +76,23 @@ func (g *Gate) Complete(ctx context.Context, c *Call, reply Reply) ([]byte, erro
 }
 
 // step runs a check, unless an earlier one has refused the call.
-func (c *Call) step(name string, check func() error) {
-	if c.refusal == nil {
-		c.always(name, check)
+func (r *review) step(name string, check func() error) {
+	if r.refusal == nil {
+		r.always(name, check)
 	}
 }
 
 // always runs a check. The first refusal is the one that counts.
-func (c *Call) always(name string, check func() error) {
+func (r *review) always(name string, check func() error) {
 	err := check()
-	c.gate.trace(name, c, err)
+	if r.trace != nil {
+		r.trace(name, err)
+	}
 	switch {
-	case err == nil || c.refusal != nil:
-	case c.waives(err):
-		c.found("would_deny", name)
-		c.wouldDeny = cmp.Or(c.wouldDeny, c.refuse(name, err))
+	case err == nil || r.refusal != nil:
+	case r.waivable(err):
+		r.waive(name, err)
 	default:
-		c.refusal = c.refuse(name, err)
+		r.refusal = r.refuse(name, err)
 	}
 }

@@ -2,6 +2,7 @@ package wrap
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,77 +10,80 @@ import (
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/rawjson"
 	"github.com/grit-mcp/grit/internal/hook"
+	"github.com/grit-mcp/grit/internal/host/protocol"
 )
 
-func (c *Call) runBeforeHooks() error {
+func (d *decision) runBeforeHooks() error {
 	// An after-hook that could not run would withhold the result of a call that has had its effect.
-	for _, h := range slices.Concat(c.tool.before, c.tool.after) {
-		if err := c.gate.hooks.Check(h); err != nil {
+	for _, h := range slices.Concat(d.tool.before, d.tool.after) {
+		if err := d.gate.project.Hooks.Check(h); err != nil {
 			return hookError(h, err)
 		}
 	}
-	if c.gate.explaining != nil {
+	if d.gate.explaining() {
 		return nil
 	}
-	for _, h := range c.tool.before {
-		out, err := c.runHook(h, nil)
+	for _, h := range d.tool.before {
+		out, err := d.runHook(d.ctx, h, nil)
 		if err != nil {
 			return err
 		}
 		if out.Arguments != nil {
-			c.judged = out.Arguments
-			if err := c.unambiguous(); err != nil {
+			d.arguments = out.Arguments
+			if err := d.unambiguous(); err != nil {
 				return err
 			}
-			if c.judgeArguments(); c.refusal != nil {
+			d.judgeArguments()
+			if d.refusal != nil {
 				return nil
 			}
 		}
 		switch out.Action {
 		case hook.Hold:
-			c.holds = append(c.holds, hookSays(h, out, "a hook asks for a person's approval"))
+			d.holds = append(d.holds, hookSays(h, out, "a hook asks for a person's approval"))
 		case hook.Simulate:
-			return c.simulate(h, out)
+			return d.simulate(h, out)
 		}
 	}
 	return nil
 }
 
 // simulate ends the call with a hook's answer, which may show the variables that the hook was given.
-func (c *Call) simulate(h hook.Hook, out hook.Output) error {
-	d := hookSays(h, out, "a hook answered in the tool's place").firmly()
+func (d *decision) simulate(h hook.Hook, out hook.Output) error {
+	answer := hookSays(h, out, "a hook answered in the tool's place").evenIfMonitoring()
 	if out.Result == nil {
-		out.Result = textResult("grit: simulated: "+d.Reason, "")
+		out.Result = protocol.TextResult("grit: simulated: "+answer.Reason, "")
 	}
-	shown := c.gate.scanner.Message(out.Result, levels(c.tool.Scan))
-	d.simulated = complete(shown.Forward)
-	label := c.carried()
+	shown := d.gate.project.Scanner.Message(out.Result, levels(d.tool.Scan))
+	answer.simulated = withResultType(shown.Forward)
+	label := d.variablesLabel()
 	if shown.Exposed {
-		label.Secret = "a simulated call, " + c.source()
+		label.Secret = "a simulated call, " + d.fullName()
 	}
-	return cmp.Or(c.gate.state.Raise(c.gate.agent, label), error(d))
+	return cmp.Or(d.gate.project.State.Raise(d.gate.agent, label), error(answer))
 }
 
-func (c *Call) runAfterHooks() error {
-	if c.interim() {
+func (c *completion) runAfterHooks() error {
+	if c.asksForInput() {
 		return nil
 	}
 	for _, h := range c.tool.after {
-		shown := c.gate.hideSecrets(c.result)
-		if c.reply.rpcError {
-			shown = textResult(rawjson.Of(shown).Get("message").Text(), `,"isError":true`)
+		shown := c.gate.project.HideInJSON(c.result)
+		if c.RPCError {
+			shown = protocol.TextResult(rawjson.Of(shown).Get("message").Text(), `,"isError":true`)
 		}
-		out, err := c.runHook(h, shown)
+		out, err := c.runHook(c.ctx, h, shown)
 		switch {
 		case err != nil:
 			return err
 		case out.Result == nil:
-		case c.reply.rpcError:
+		case c.RPCError:
 			failure := rawjson.Of(c.result).Without("data").With
-			c.result = rawjson.Splice(failure, []rawjson.Edit{rawjson.Of(failure).Set("message", firstText(out.Result))})
+			c.result = rawjson.With(failure, "message", firstText(out.Result))
 		default:
-			c.result = complete(out.Result)
-			if c.fields, err = readResult(rawjson.Of(c.result)); err != nil {
+			c.result = withResultType(out.Result)
+			c.fields, err = protocol.ReadResult(rawjson.Of(c.result))
+			if err != nil {
 				return hint.With(fmt.Errorf("hook %s gave a bad result: %w", h, err), "mend the hook")
 			}
 		}
@@ -87,8 +91,8 @@ func (c *Call) runAfterHooks() error {
 	return nil
 }
 
-func (c *Call) runHook(h hook.Hook, result []byte) (hook.Output, error) {
-	out, err := c.gate.hooks.Run(c.ctx, h, hook.Input{Agent: c.gate.agent, Server: c.gate.name, Tool: c.request.Tool, Arguments: c.judged, Result: result})
+func (r *review) runHook(ctx context.Context, h hook.Hook, result []byte) (hook.Output, error) {
+	out, err := r.gate.project.Hooks.Run(ctx, h, hook.Input{Agent: r.gate.agent, Server: r.gate.name, Tool: r.name, Arguments: r.arguments, Result: result})
 	if err == nil && out.Action == hook.Block {
 		return out, hookSays(h, out, "a hook blocked the call")
 	}
@@ -109,9 +113,9 @@ func hookSays(h hook.Hook, out hook.Output, otherwise string) *denial {
 	return d
 }
 
-// complete gives a hook's result the type that modern clients need.
-func complete(result []byte) []byte {
-	return rawjson.Splice(result, []rawjson.Edit{rawjson.Of(result).Set("resultType", []byte(`"complete"`))})
+// withResultType gives a hook's result the type that modern clients need.
+func withResultType(result []byte) []byte {
+	return rawjson.With(result, "resultType", []byte(`"complete"`))
 }
 
 func firstText(result []byte) []byte {

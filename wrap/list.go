@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/grit-mcp/grit/internal/base/rawjson"
-	"github.com/grit-mcp/grit/internal/relay/rpc"
+	"github.com/grit-mcp/grit/internal/host/protocol"
 	"github.com/grit-mcp/grit/policy"
 )
 
@@ -19,20 +19,26 @@ type listedTool struct {
 	allowed    bool
 }
 
-// list returns a page of tools/list as the agent may see it. All but the tools
-// is kept, and the whole page is if no tool is changed or left out.
-func (g *Gate) list(page []byte) ([]byte, error) {
+// ListTools returns a result of tools/list, such as {"tools":[{"name":"save"}]},
+// as the agent may see it. It leaves out the tools that would be denied, checks
+// the others against their pins, and screens their text. All but the tools is
+// kept, and the whole page is if no tool is changed or left out.
+func (g *Gate) ListTools(page []byte) ([]byte, error) {
+	if _, err := rawjson.Parse(page); err != nil {
+		return nil, fmt.Errorf("the list of tools cannot be read: %w", err)
+	}
 	var array rawjson.Value
-	if err := rpc.Pick(rawjson.Of(page), field("tools", &array)); err != nil || array.Kind() != rawjson.Array {
+	if err := rawjson.Pick(rawjson.Of(page), rawjson.Key("tools", &array)); err != nil || array.Kind() != rawjson.Array {
 		return nil, cmp.Or(err, errors.New("the server's list of tools is not a list"))
 	}
-	r, _ := g.refresh()             // while the policy is broken, the last good one holds
+	r := g.currentPolicy().rules    // while the policy is broken, the last good one holds
 	agent, unknown := g.identify(r) // an unknown agent sees the tools, so that a call can tell it what is wrong
 	var tools []listedTool
 	for definition := range array.Elements() {
 		var name rawjson.Value
 		t := listedTool{definition: definition.Bytes()}
-		if rpc.Pick(definition, field("name", &name)) == nil && name.Exact() {
+		err := rawjson.Pick(definition, rawjson.Key("name", &name))
+		if err == nil && name.Exact() {
 			t.name = name.Text()
 			rules := r.tool(t.name)
 			t.allowed = rules.denial == nil && (unknown != nil || g.checkTool(agent, t.name, rules) == nil)
@@ -46,11 +52,13 @@ func (g *Gate) list(page []byte) ([]byte, error) {
 	var shown [][]byte
 	same := true
 	for _, t := range tools {
-		definition, err := []byte(nil), error(nil)
-		if t.allowed || g.config.Monitor && t.name != "" {
-			if definition, err = g.screen(methodList, advertise(t.definition, r.tool(t.name))); err == nil {
-				shown = append(shown, definition)
-			}
+		if !t.allowed && (!g.config.Monitor || t.name == "") {
+			same = false
+			continue
+		}
+		definition, err := g.screen(protocol.ListTools, advertise(t.definition, r.tool(t.name)))
+		if err == nil {
+			shown = append(shown, definition)
 		}
 		same = same && err == nil && bytes.Equal(definition, t.definition)
 	}
@@ -62,7 +70,7 @@ func (g *Gate) list(page []byte) ([]byte, error) {
 	if err != nil || same && bytes.Equal(screened, rest) {
 		return page, err
 	}
-	return rawjson.Splice(screened, []rawjson.Edit{rawjson.Of(screened).Set("tools", fmt.Appendf(nil, "[%s]", bytes.Join(shown, []byte(","))))}), nil
+	return rawjson.With(screened, "tools", fmt.Appendf(nil, "[%s]", bytes.Join(shown, []byte(",")))), nil
 }
 
 // pin checks the definitions of the allowed tools, and under block, disallows those that have changed.
@@ -72,13 +80,13 @@ func (g *Gate) pin(r *rules, tools []listedTool) error {
 	for i, t := range tools {
 		if t.allowed && r.server.Pin != policy.Off {
 			// Definitions are kept on disk, so a vault value in one is masked first.
-			pinned, definitions = append(pinned, &tools[i]), append(definitions, g.hideSecrets(t.definition))
+			pinned, definitions = append(pinned, &tools[i]), append(definitions, g.project.HideInJSON(t.definition))
 		}
 	}
 	if pinned == nil {
 		return nil
 	}
-	verdicts, err := g.pins.Observe(g.name, definitions)
+	verdicts, err := g.project.Pins.Observe(g.name, definitions)
 	for i, v := range verdicts {
 		if !v.Accepted {
 			pinned[i].allowed = r.server.Pin == policy.Warn
@@ -92,7 +100,7 @@ func (g *Gate) pin(r *rules, tools []listedTool) error {
 // advertise takes out of a definition the arguments that grit fills in, and the
 // schema of a result that grit may replace.
 func advertise(definition []byte, t *toolRules) []byte {
-	if v := rawjson.Of(definition); (t.Variable || t.before != nil || t.after != nil) && present(v.Get("outputSchema")) {
+	if v := rawjson.Of(definition); (t.Variable || t.before != nil || t.after != nil) && v.Get("outputSchema").Present() {
 		definition = v.Without("outputSchema").With
 	}
 	if len(t.Secrets) == 0 {

@@ -10,7 +10,8 @@ import (
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/rawjson"
 	"github.com/grit-mcp/grit/internal/base/text"
-	"github.com/grit-mcp/grit/internal/relay/rpc"
+	"github.com/grit-mcp/grit/internal/host/protocol"
+	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/policy"
 )
@@ -43,58 +44,39 @@ func (r *Refusal) Error() string {
 	return said
 }
 
+// Held reports whether the call waits for a person's approval. Once that is
+// given, the same call passes. Any other refusal is final.
+func (r *Refusal) Held() bool { return r.outcome == ledger.Held }
+
+// Hint says what a person, or the agent, can do about the refusal.
+func (r *Refusal) Hint() string { return r.advice }
+
+// heldAs gives a held call the id under which a person approves it.
+func (r *Refusal) heldAs(id string) {
+	r.ID = id
+	r.advice = fmt.Sprintf("a person can run `grit approve %s`; then make the same call again, within %.0f minutes", id, state.ApprovalLife.Minutes())
+}
+
 // Result returns the tool result that the agent should get.
 func (r *Refusal) Result() []byte {
 	if r.simulated != nil {
 		return r.simulated
 	}
-	return textResult(describe(r), `,"isError":true,"_meta":`+string(r.meta()))
+	return protocol.TextResult(hint.Describe(hint.With(r, "%s", r.advice)), `,"isError":true,"_meta":`+string(r.meta()))
 }
 
 func (r *Refusal) meta() []byte {
 	return fmt.Appendf(nil, `{"grit/refusal":{"id":%q,"step":%q,"reason":%s}}`, r.ID, r.Step, rawjson.Quote(r.Reason))
 }
 
-// describe returns err and its hint as grit says them.
-func describe(err error) string {
-	said, advice := "grit: "+text.Escape(err.Error()), hint.Of(err)
-	if r, ok := errors.AsType[*Refusal](err); ok {
-		advice = r.advice
-	}
-	if advice != "" {
-		said += "\nhint: " + text.Escape(advice)
-	}
-	return said
-}
-
-// refusalReply answers a tool call with a tool result, which the model reads, and other methods with an error.
-func refusalReply(id rpc.ID, method string, err error) []byte {
-	r, ok := errors.AsType[*Refusal](err)
-	switch {
-	case ok && (method == methodCall || method == methodTaskResult):
-		return rpc.Result(id, r.Result())
-	case ok:
-		return errorReply(id, rpc.InvalidRequest, err)
-	}
-	return errorReply(id, rpc.InternalError, err)
-}
-
-func errorReply(id rpc.ID, code int, err error) []byte {
-	var data []byte
-	if r, ok := errors.AsType[*Refusal](err); ok {
-		data = r.meta()
-	}
-	return rpc.Error(id, code, describe(err), data)
-}
-
 // A denial is a step's verdict that a rule forbids the call. Any other error
 // from a step is a failure inside grit.
 type denial struct {
 	policy.Denial
-	firm      bool   // monitoring does not waive it
-	held      bool   // a person may yet approve the call
-	fromHook  bool   // Reason is a hook's own words
-	simulated []byte // a hook's result, to give in place of the tool's
+	unwaivable bool   // monitoring does not waive it
+	question   string // if set, the call is held, and this is what a person is asked
+	fromHook   bool   // Reason is a hook's own words
+	simulated  []byte // a hook's result, to give in place of the tool's
 }
 
 func (d *denial) Error() string { return d.Reason }
@@ -111,46 +93,58 @@ func deny(rule, reason, advice string) *denial {
 	return &denial{Denial: policy.Denial{Rule: rule, Reason: reason, Hint: advice}}
 }
 
-func (d *denial) firmly() *denial {
-	d.firm = true
+// evenIfMonitoring makes d a denial that monitoring does not waive.
+func (d *denial) evenIfMonitoring() *denial {
+	d.unwaivable = true
 	return d
 }
 
-func (c *Call) waives(err error) bool {
-	d, ok := errors.AsType[*denial](err)
-	return ok && c.gate.config.Monitor && !d.firm
+// A waiver is a denial that monitoring let pass.
+type waiver struct {
+	step, rule, reason string
+	ofResult           bool // it would have refused the result, and not the call
 }
+
+func (r *review) waivable(err error) bool {
+	d, ok := errors.AsType[*denial](err)
+	return ok && r.gate.config.Monitor && !d.unwaivable
+}
+
+func (r *review) waive(step string, err error) {
+	r.addFinding("would_deny", step)
+	if r.waived == nil {
+		would := r.refuse(step, err)
+		r.waived = &waiver{step, would.rule, would.Reason, r.allowed()}
+	}
+}
+
+// shownName returns the tool's name as a refusal gives it.
+func (r *review) shownName() string { return r.gate.project.Mask(text.Clip(r.name, 200)) }
 
 // refuse makes the refusal for a step's error.
-func (c *Call) refuse(step string, err error) *Refusal {
-	r := &Refusal{
-		ID: c.ID, Step: step, Reason: err.Error(), outcome: ledger.Denied, tool: c.gate.mask(text.Clip(c.request.Tool, 200)),
-		advice: cmp.Or(hint.Of(err), "run `grit doctor`"),
+func (r *review) refuse(step string, err error) *Refusal {
+	refusal := &Refusal{
+		Step: step, Reason: err.Error(), outcome: ledger.Denied, tool: r.shownName(), advice: cmp.Or(hint.Of(err), "run `grit doctor`"),
+		quoting: !slices.Contains([]string{"pause", "flow", "approval", "secret", "ledger", "timeout", "size", "scan"}, step),
 	}
-	r.quoting = !slices.Contains([]string{"pause", "flow", "approval", "secret", "ledger", "timeout", "size", "scan"}, step)
 	if d, ok := errors.AsType[*denial](err); ok {
-		r.rule, r.advice, r.simulated, r.quoting = d.Rule, d.Hint, d.simulated, r.quoting || d.fromHook
-		if d.held {
-			r.outcome, r.question = ledger.Held, c.question(c.gate.mask(text.Clip(d.Reason, 2000)))
-		} else if d.simulated != nil {
-			r.outcome = ledger.Simulated
-		}
+		refusal.rule, refusal.advice, refusal.simulated, refusal.question = d.Rule, d.Hint, d.simulated, d.question
+		refusal.quoting = refusal.quoting || d.fromHook
 	}
-	if c.ID != "" {
-		r.outcome = ledger.Refused
-	} else if errors.Is(err, context.Canceled) {
-		r.outcome, r.advice = ledger.Cancelled, "the tool did not run; call it again"
+	switch {
+	case r.allowed():
+		refusal.ID, refusal.outcome = r.id.String(), ledger.Refused
+	case errors.Is(err, context.Canceled):
+		refusal.outcome, refusal.advice = ledger.Cancelled, "the tool did not run; call it again"
+	case refusal.question != "":
+		refusal.outcome = ledger.Held
+	case refusal.simulated != nil:
+		refusal.outcome = ledger.Simulated
 	}
-	r.Reason, r.advice = text.Clip(c.gate.mask(r.Reason), 2000), text.Clip(c.gate.mask(r.advice), 2000)
-	if r.rule != "" {
-		r.Reason += " (" + r.rule + ")"
+	refusal.Reason = text.Clip(r.gate.project.Mask(refusal.Reason), 2000)
+	refusal.advice = text.Clip(r.gate.project.Mask(refusal.advice), 2000)
+	if refusal.rule != "" {
+		refusal.Reason += " (" + refusal.rule + ")"
 	}
-	return r
-}
-
-func asHeld(err error) *Refusal {
-	if r, ok := errors.AsType[*Refusal](err); ok && r.outcome == ledger.Held {
-		return r
-	}
-	return nil
+	return refusal
 }

@@ -4,7 +4,9 @@ import (
 	"sync"
 
 	"github.com/grit-mcp/grit/contain"
+	"github.com/grit-mcp/grit/internal/base/recent"
 	"github.com/grit-mcp/grit/internal/hook"
+	"github.com/grit-mcp/grit/internal/host"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/policy"
@@ -14,14 +16,14 @@ import (
 type rules struct {
 	*policy.Policy
 	server  *policy.Server
-	project project.Project
+	project *project.Project
 	shared  bool // every call needs the shared state: a rate, or the label for Cedar
 
 	// resource stands in for a tool entry when a resource is read.
 	resource *toolRules
 
 	mu    sync.Mutex
-	tools recent[string, *toolRules]
+	tools recent.Map[string, *toolRules]
 }
 
 // toolRules is all that the policy says about one tool.
@@ -30,12 +32,12 @@ type toolRules struct {
 	denial        *policy.Denial // if set, Tool is the cautious entry that monitoring goes on with
 	paths         func() *contain.Rules
 	before, after []hook.Hook
-	lane          lane
+	wait          host.Wait
 }
 
 const defaultMaxResult = 8 << 20
 
-func newRules(proj project.Project, p *policy.Policy, server *policy.Server, agent string) *rules {
+func newRules(proj *project.Project, p *policy.Policy, server *policy.Server, agent string) *rules {
 	a, undeclared := p.Agent(agent)
 	r := &rules{Policy: p, server: server, project: proj, shared: p.HasCedar() || undeclared == nil && a.Rate.Calls > 0}
 	r.resource = r.compile(r.standIn(false))
@@ -59,7 +61,7 @@ func (r *rules) standIn(mutates bool) *policy.Tool {
 func (r *rules) tool(name string) *toolRules {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if t, ok := r.tools.get(name); ok {
+	if t, ok := r.tools.Get(name); ok {
 		return t
 	}
 	entry, denial := r.server.Tool(name)
@@ -79,14 +81,14 @@ func (r *rules) tool(name string) *toolRules {
 	}
 	switch {
 	case t.Snapshot != policy.CoverNone:
-		t.lane = laneSnapshot
+		t.wait = host.WaitTurn
 	case t.Mutates:
-		t.lane = laneSync
+		t.wait = host.WaitSync
 	case t.before != nil, t.after != nil, t.Action == policy.Approve, len(t.Secrets) > 0,
 		r.shared, t.Rate.Calls > 0, t.Variable, t.Untrusted, t.AllowNetwork:
-		t.lane = laneOwn
+		t.wait = host.WaitState
 	}
-	r.tools.put(name, t)
+	r.tools.Put(name, t)
 	return t
 }
 

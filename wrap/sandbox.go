@@ -13,7 +13,7 @@ import (
 )
 
 // sandboxFor derives a server's sandbox from its policy. It is nil if that is off.
-func sandboxFor(proj project.Project, pol *policy.Policy, server *policy.Server) (*contain.Sandbox, error) {
+func sandboxFor(proj *project.Project, pol *policy.Policy, server *policy.Server) (*contain.Sandbox, error) {
 	c := server.Child
 	if c.Sandbox == policy.SandboxOff {
 		return nil, nil

@@ -4,32 +4,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/rawjson"
 	"github.com/grit-mcp/grit/internal/base/text"
+	"github.com/grit-mcp/grit/internal/host/protocol"
 	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/ledger"
 )
 
-func (c *Call) inTime() error {
-	late := !c.Deadline.IsZero() && c.reply.Err == nil && time.Now().After(c.Deadline)
+func (c *completion) inTime() error {
+	late := !c.deadline.IsZero() && c.err == nil && time.Now().After(c.deadline)
 	switch {
-	case c.completed, !late && !errors.Is(c.reply.Err, context.DeadlineExceeded):
+	case c.completed, !late && !errors.Is(c.err, context.DeadlineExceeded):
 		return nil
-	case c.Deadline.IsZero():
+	case c.deadline.IsZero():
 		return hint.With(errors.New("its host gave up waiting for a reply"), "ask for less at once")
 	}
-	return deny(c.tool.Rule, fmt.Sprintf("no reply came within %s", spell(c.tool.Timeout)), "ask for less at once, or raise the tool's timeout").firmly()
+	return deny(c.tool.Rule, fmt.Sprintf("no reply came within %s", formatDuration(c.tool.Timeout)), "ask for less at once, or raise the tool's timeout").evenIfMonitoring()
 }
 
-func (c *Call) underCap() error {
-	if fault := c.reply.fault; fault != nil && fault.Line == nil {
-		return hint.With(fault, "ask for less at once")
+func (c *completion) underCap() error {
+	if c.TooLong {
+		return hint.With(c.Unreadable, "ask for less at once")
 	}
 	if size := int64(len(c.result)); size > c.tool.MaxResult {
 		return deny(c.tool.Rule, fmt.Sprintf("it has %d bytes, and max_result is %d", size, c.tool.MaxResult), "ask for less at once, or raise the tool's max_result")
@@ -37,17 +37,17 @@ func (c *Call) underCap() error {
 	return nil
 }
 
-func (c *Call) resultUnambiguous() (err error) {
+func (c *completion) resultUnambiguous() (err error) {
 	switch {
-	case c.reply.fault != nil:
-		err = c.reply.fault
+	case c.Unreadable != nil:
+		err = c.Unreadable
 	case !c.hasResult():
 		return nil
-	case !c.reply.parsed:
+	case !c.Parsed:
 		_, err = rawjson.Parse(c.result)
 	}
 	if err == nil {
-		c.fields, err = readResult(rawjson.Of(c.result))
+		c.fields, err = protocol.ReadResult(rawjson.Of(c.result))
 		if rawjson.Of(c.result).Kind() != rawjson.Object {
 			err = errors.New("it is not an object")
 		}
@@ -55,28 +55,16 @@ func (c *Call) resultUnambiguous() (err error) {
 	return hint.With(err, "this is a fault in the server; report it to its authors")
 }
 
-func (c *Call) scanResult() error {
-	found := c.gate.scanner.Message(c.result, levels(c.tool.Scan))
+func (c *completion) scanResult() error {
+	found := c.gate.project.Scanner.Message(c.result, levels(c.tool.Scan))
 	c.result, c.masked, c.exposed = found.Forward, found.Ledger, found.Exposed
 	for _, f := range found.Findings {
-		c.found(string(f.Kind), f.Rule)
+		c.addFinding(string(f.Kind), f.Rule)
 	}
 	if warning := warning(found); warning != "" && !c.tool.Variable {
-		c.warn(warning)
+		c.addWarning(warning)
 	}
 	return blocked(found)
-}
-
-func (c *Call) found(kind, rule string) {
-	if f := (ledger.Finding{Kind: kind, Rule: rule}); !slices.Contains(c.findings, f) {
-		c.findings = append(c.findings, f)
-	}
-}
-
-func (c *Call) warn(warning string) {
-	if !slices.Contains(c.warnings, warning) {
-		c.warnings = append(c.warnings, warning)
-	}
 }
 
 func listFindings(findings []scan.Finding) string {
@@ -107,15 +95,16 @@ func blocked(found scan.Result) error {
 func withWarning(method string, result []byte, warning string) []byte {
 	warning = "grit: warning: " + text.Escape(warning)
 	v := rawjson.Of(result)
-	key, item := "content", textBlock(warning)
+	key, item := "content", protocol.TextBlock(warning)
 	switch method {
-	case methodCall:
-	case methodRead:
+	case protocol.CallTool:
+	case protocol.Read:
 		key, item = "contents", fmt.Appendf(nil, `{"uri":"grit:warning","mimeType":"text/plain","text":%s}`, rawjson.Quote(warning))
-	case methodPrompt, "sampling/createMessage":
+	case protocol.GetPrompt, protocol.Sample:
 		key, item = "messages", fmt.Appendf(nil, `{"role":"user","content":%s}`, item)
-	case methodInitialize, methodDiscover, methodList:
-		if key = "instructions"; method == methodList {
+	case protocol.Initialize, protocol.Discover, protocol.ListTools:
+		key = "instructions"
+		if method == protocol.ListTools {
 			key = "description" // result is one tool's definition
 		}
 		return rawjson.Splice(result, []rawjson.Edit{v.Set(key, rawjson.Quote(warning+"\n\n"+v.Get(key).Text()))})
@@ -134,7 +123,7 @@ func (g *Gate) screen(method string, value []byte) ([]byte, error) {
 	if len(value) == 0 {
 		return value, nil
 	}
-	found := g.scanner.Message(value, levels(g.rules.Load().Scan))
+	found := g.project.Scanner.Message(value, levels(g.rules.Load().Scan))
 	if len(found.Findings) == 0 {
 		return value, nil
 	}
@@ -148,7 +137,7 @@ func (g *Gate) screen(method string, value []byte) ([]byte, error) {
 	if d, ok := errors.AsType[*denial](blocked(found)); ok && !g.config.Monitor {
 		err := hint.With(fmt.Errorf("withheld the server's text in %s: %w (%s)", method, d, d.Rule), "%s", d.Hint)
 		g.notef("%v", err)
-		if method != methodInitialize && method != methodDiscover || !isObject {
+		if method != protocol.Initialize && method != protocol.Discover || !isObject {
 			return nil, err
 		}
 		return rawjson.Splice(value, []rawjson.Edit{rawjson.Of(value).Without("instructions")}), nil
@@ -160,22 +149,7 @@ func (g *Gate) screen(method string, value []byte) ([]byte, error) {
 		}
 	}
 	if found.Exposed {
-		return value, g.state.Raise(g.agent, state.Label{Secret: g.name + "/" + method})
+		return value, g.project.State.Raise(g.agent, state.Label{Secret: g.name + "/" + method})
 	}
 	return value, nil
-}
-
-// hideSecrets returns a JSON value with the vault's values masked, and nothing else.
-func (g *Gate) hideSecrets(value []byte) []byte {
-	return g.scanner.Message(value, scan.Levels{}).Forward
-}
-
-// hideInName is hideSecrets for the name of a tool or a file.
-func (g *Gate) hideInName(name string) string {
-	return string(g.scanner.Text([]byte(name), scan.Levels{}).Forward)
-}
-
-// mask returns grit's own words about a call, which may quote it, with its secrets masked.
-func (g *Gate) mask(s string) string {
-	return string(g.scanner.Text([]byte(s), scan.Levels{Secrets: scan.Redact}).Forward)
 }

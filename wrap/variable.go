@@ -8,22 +8,24 @@ import (
 
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/rawjson"
-	"github.com/grit-mcp/grit/internal/relay/rpc"
+	"github.com/grit-mcp/grit/internal/host/protocol"
 	"github.com/grit-mcp/grit/internal/state"
-	"github.com/grit-mcp/grit/ledger"
 )
 
-const variablePrefix = "var://"
+const (
+	variablePrefix = "var://"
+	maxVariables   = 1024 // in one call
+)
 
 // keepAsVariable stores the result's text, or if it has none its structured
 // content, and gives the agent a reference to it.
-func (c *Call) keepAsVariable(label state.Label) error {
-	fields, err := readResult(rawjson.Of(c.result))
+func (c *completion) keepAsVariable(label state.Label) error {
+	fields, err := protocol.ReadResult(rawjson.Of(c.result))
 	if err != nil {
 		return err
 	}
 	var blocks []string
-	for block := range fields.content.Elements() {
+	for block := range fields.Content.Elements() {
 		for _, text := range []rawjson.Value{block.Get("text"), block.Get("resource").Get("text")} {
 			if text.Kind() == rawjson.String {
 				blocks = append(blocks, text.Text())
@@ -31,15 +33,15 @@ func (c *Call) keepAsVariable(label state.Label) error {
 		}
 	}
 	value := rawjson.Quote(strings.Join(blocks, "\n"))
-	if blocks == nil && present(fields.structured) {
-		value = fields.structured.Bytes()
+	if blocks == nil && fields.Structured.Present() {
+		value = fields.Structured.Bytes()
 	}
-	id, err := c.gate.state.Put(state.Value{Agent: c.gate.agent, Label: label, JSON: value})
+	id, err := c.gate.project.State.Put(state.Value{Agent: c.gate.agent, Label: label, JSON: value})
 	more := ""
-	if fields.isError.Kind() == rawjson.True {
+	if fields.IsError.Kind() == rawjson.True {
 		more = `,"isError":true`
 	}
-	c.result = textResult(variablePrefix+id, more)
+	c.result = protocol.TextResult(variablePrefix+id, more)
 	return err
 }
 
@@ -52,35 +54,36 @@ func variableText(v state.Value) string {
 
 // expandVariables replaces a string that is a reference by its value, and a
 // reference inside a longer string by the value's text.
-func (c *Call) expandVariables() error {
-	if !bytes.Contains(c.judged, []byte("var:")) {
+func (d *decision) expandVariables() error {
+	if !bytes.Contains(d.arguments, []byte("var:")) {
 		return nil
 	}
 	var edits []rawjson.Edit
-	size := len(c.judged)
+	size := len(d.arguments)
 	lookUp := func(id string) (state.Value, error) {
-		v, err := c.gate.state.Get(c.gate.agent, id)
-		if size += len(v.JSON); size > rpc.MaxLine || len(c.variables) == maxRemembered {
+		v, err := d.gate.project.State.Get(d.gate.agent, id)
+		size += len(v.JSON)
+		if size > protocol.MaxMessage || len(d.variables) == maxVariables {
 			err = hint.With(errors.New("the variables come to more than 64 MiB, or 1,024 references"), "pass fewer in one call")
 		}
-		c.variables = append(c.variables, v)
+		d.variables = append(d.variables, v)
 		return v, err
 	}
-	for s := range rawjson.Of(c.judged).Strings() {
+	for s := range rawjson.Of(d.arguments).Strings() {
 		text := s.Text()
 		if s.IsKey() || !strings.Contains(text, variablePrefix) {
 			continue
 		}
 		value, err := expand(text, lookUp)
 		if err != nil {
-			c.variables = nil // no value is in the arguments, so the reason can be told
+			d.variables = nil // no value is in the arguments, so the reason can be told
 			return err
 		}
 		if value != nil {
 			edits = append(edits, s.Replace(value))
 		}
 	}
-	c.judged = rawjson.Splice(c.judged, edits)
+	d.arguments = rawjson.Splice(d.arguments, edits)
 	return nil
 }
 
@@ -111,25 +114,26 @@ func expand(text string, lookUp func(id string) (state.Value, error)) ([]byte, e
 
 // conceals reports whether the call has handled a value that the agent may only
 // pass on. Whatever a hook or the server wrote about it may then quote that value.
-func (c *Call) conceals() bool { return len(c.variables) > 0 || c.tool.Variable && c.ID != "" }
+func (r *review) conceals() bool { return len(r.variables) > 0 || r.tool.Variable && r.allowed() }
 
 // detail returns words that may quote such a value, or else where a person can read them.
-func (c *Call) detail(words string) string {
-	if c.conceals() {
-		return fmt.Sprintf("see `grit show %s`", c.ID)
+func (r *review) detail(words string) string {
+	if r.conceals() {
+		return fmt.Sprintf("see `grit show %s`", r.id)
 	}
-	return c.gate.mask(words)
+	return r.gate.project.Mask(words)
 }
 
-func (c *Call) withholdReason(r *Refusal) {
-	if !c.conceals() || !r.quoting {
+// withholdReason takes out of a refusal whatever may quote such a value.
+func (r *review) withholdReason(refusal *Refusal) {
+	if !r.conceals() || !refusal.quoting {
 		return
 	}
-	r.Reason = fmt.Sprintf("the %s step stopped it, for a reason that may quote a variable", r.Step)
-	if r.rule != "" {
-		r.Reason += " (" + r.rule + ")"
+	refusal.Reason = fmt.Sprintf("the %s step stopped it, for a reason that may quote a variable", refusal.Step)
+	if refusal.rule != "" {
+		refusal.Reason += " (" + refusal.rule + ")"
 	}
-	if r.outcome != ledger.Held {
-		r.advice = fmt.Sprintf("a person can read the reason with `grit show %s`", r.ID)
+	if !refusal.Held() {
+		refusal.advice = fmt.Sprintf("a person can read the reason with `grit show %s`", refusal.ID)
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
-	"github.com/grit-mcp/grit/internal/project"
 )
 
 // Main runs the command line, and returns the exit status.
@@ -165,25 +164,4 @@ func takesValue(c *cli.Command, name string) bool {
 		doc, ok := f.(cli.DocGenerationFlag)
 		return ok && doc.TakesValue() && slices.Contains(f.Names(), name)
 	})
-}
-
-// workingProject returns the project for a command that may start one, ready to write in.
-func workingProject() (project.Project, error) {
-	p, err := project.Find(".")
-	if err == nil {
-		err = p.Prepare()
-	}
-	return p, misuse(err)
-}
-
-// existingProject returns the project for a command that reads, undoes, or acts on running wrappers.
-func existingProject() (project.Project, error) {
-	p, err := project.Existing(".")
-	if err == nil {
-		if p.Personal {
-			notef("no project here; using the personal project, %s", p.Root)
-		}
-		err = p.Check()
-	}
-	return p, misuse(err)
 }

@@ -61,7 +61,7 @@ func approve(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	store := state.Open(p.Path("state"))
+	store := p.State
 	if !c.Args().Present() {
 		return listHeld(c, store)
 	}
@@ -69,7 +69,7 @@ func approve(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := recordBefore(p, answerEvent("approve", h)); err != nil {
+	if err := p.RecordDecision(answerEvent("approve", h)); err != nil {
 		return err
 	}
 	if h, err = store.Approve(h); err != nil {
@@ -91,7 +91,7 @@ func reject(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	store := state.Open(p.Path("state"))
+	store := p.State
 	h, err := findHeld(c, store)
 	if err != nil {
 		return err

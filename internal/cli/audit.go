@@ -57,7 +57,7 @@ func auditVerify(c *cli.Context) error {
 			err = hint.With(err, "give a folder that `grit audit export` made, or a copy of .grit/audit")
 		}
 	} else {
-		var p project.Project
+		var p *project.Project
 		if p, err = existingProject(); err != nil {
 			return err
 		}
@@ -142,7 +142,7 @@ func auditKey(c *cli.Context) error {
 	if err := wantArgs(c, 0, 0); err != nil {
 		return err
 	}
-	p, err := project.Existing(".") // the key is the same for every project
+	p, err := project.Existing(".", projectOptions()) // the key is the same for every project
 	if err != nil {
 		return misuse(err)
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/internal/setup/clients"
 	"github.com/grit-mcp/grit/internal/setup/doctor"
-	"github.com/grit-mcp/grit/vault"
 )
 
 func doctorCommand() *cli.Command {
@@ -18,7 +17,7 @@ func doctorCommand() *cli.Command {
 }
 
 func examine(c *cli.Context) error {
-	p, err := project.Find(".")
+	p, err := project.Find(".", projectOptions())
 	if err = cmp.Or(wantArgs(c, 0, 0), misuse(err)); err != nil {
 		return err
 	}
@@ -30,7 +29,7 @@ func examine(c *cli.Context) error {
 		}
 	}
 	var outcome error
-	for _, f := range doctor.Examine(c.Context, p, os.Getenv(vault.KeyVariable)) {
+	for _, f := range doctor.Examine(c.Context, p) {
 		if f.Level == doctor.Problem {
 			outcome = exit(1)
 		}

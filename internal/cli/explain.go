@@ -30,7 +30,7 @@ func explain(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	p, err := project.Find(".")
+	p, err := project.Find(".", projectOptions())
 	if err != nil {
 		return misuse(err)
 	}

@@ -91,7 +91,7 @@ func agree(c *cli.Context, section *draft.Section, question string) (err error) 
 	return nil
 }
 
-func trySandbox(c *cli.Context, section *draft.Section, p project.Project) {
+func trySandbox(c *cli.Context, section *draft.Section, p *project.Project) {
 	// A trial that nothing confines would prove nothing for the next host.
 	if host := contain.Probe(); !slices.Contains(host.Enforced, "files") {
 		sayf("The sandbox stays off, since this host cannot enforce %s.", strings.Join(host.Missing, "; "))
@@ -115,7 +115,7 @@ func serverToDeclare(c *cli.Context) (g *clients.Guard, next string, err error) 
 	case c.IsSet("config") == (len(command) > 0):
 		return nil, "", usagef(c, "give either a server's command after --, or --config and --name")
 	}
-	here, err := project.Find(".")
+	here, err := project.Find(".", projectOptions())
 	if err != nil {
 		return nil, "", err
 	}
@@ -131,14 +131,14 @@ func serverToDeclare(c *cli.Context) (g *clients.Guard, next string, err error) 
 	if g.Launch.Dir, err = os.Getwd(); err != nil {
 		return nil, "", err
 	}
-	if g.Policy, err = policy.Load(policy.Options{Root: here.Root, Home: here.Home, Personal: here.Personal}); err != nil {
+	if g.Policy, err = here.Policy(); err != nil {
 		return nil, "", err
 	}
 	run := clients.Shell(append([]string{"grit", "run", "--name", name, "--"}, command...)...)
 	return g, "Next, run `grit install`, or have the client start: " + run, nil
 }
 
-func configuredServer(c *cli.Context, here project.Project, name string) (*clients.Guard, string, error) {
+func configuredServer(c *cli.Context, here *project.Project, name string) (*clients.Guard, string, error) {
 	locations, err := configLocations(c, here)
 	if err != nil {
 		return nil, "", err
@@ -155,7 +155,7 @@ func configuredServer(c *cli.Context, here project.Project, name string) (*clien
 		return nil, "", hint.With(fmt.Errorf("cannot start %s: %w", name, err),
 			"export the variable; or spell the command out, in `%s ...`", clients.Shell("grit", "init", "--name", name, "--"))
 	}
-	g, err := s.Guard(here.Home)
+	g, err := s.Guard(here)
 	if s.Wrapper != nil {
 		return g, "It is wrapped already, so the policy applies from its next call.", err
 	}

@@ -40,7 +40,7 @@ func install(c *cli.Context) error {
 	}
 	_, notOnPath := exec.LookPath("grit")
 	plain := false
-	_, err = editConfigs(c, "wrap", func(f *clients.File, s *clients.Server, home string) (string, error) {
+	_, err = editConfigs(c, "wrap", func(f *clients.File, s *clients.Server, here *project.Project) (string, error) {
 		// A project's file is shared with people whose grit is elsewhere, and a
 		// desktop client does not have the shell's PATH.
 		program := self
@@ -54,7 +54,7 @@ func install(c *cli.Context) error {
 			s.SetProgram(program)
 			return "wrap again, since " + s.Wrapper.Program + " is gone", nil
 		}
-		g, err := s.Guard(home)
+		g, err := s.Guard(here)
 		if err != nil {
 			return "", misuse(err)
 		}
@@ -96,13 +96,13 @@ func ownPath() (string, error) {
 }
 
 func uninstall(c *cli.Context) error {
-	var projects []project.Project
-	here, err := editConfigs(c, "unwrap", func(_ *clients.File, s *clients.Server, home string) (string, error) {
+	var projects []*project.Project
+	here, err := editConfigs(c, "unwrap", func(_ *clients.File, s *clients.Server, here *project.Project) (string, error) {
 		if s.Wrapper == nil {
 			return "not wrapped", nil
 		}
 		said := "unwrap"
-		if g, err := s.Guard(home); err == nil { // a broken policy must not keep anyone in
+		if g, err := s.Guard(here); err == nil { // a broken policy must not keep anyone in
 			projects = append(projects, g.Project)
 			if len(g.Server.Child.SecretEnv) > 0 {
 				said += "; it will no longer get its secret_env from the vault"
@@ -117,8 +117,8 @@ func uninstall(c *cli.Context) error {
 	return err
 }
 
-func sayWhatRemains(projects []project.Project) {
-	if personal, err := project.Find("/"); err == nil {
+func sayWhatRemains(projects []*project.Project) {
+	if personal, err := project.Find("/", projectOptions()); err == nil {
 		projects = append(projects, personal)
 	}
 	var remains []string
@@ -143,12 +143,12 @@ func sayWhatRemains(projects []project.Project) {
 // An editFunc plans what is to be done with a server that has a command, and
 // says what that is. An error skips the server, and fails the whole command if
 // it is a misuse.
-type editFunc func(f *clients.File, s *clients.Server, home string) (string, error)
+type editFunc func(f *clients.File, s *clients.Server, here *project.Project) (string, error)
 
 // editConfigs shows what edit plans for each server, asks, and saves. A file
 // that cannot be read or saved does not hold up the others.
-func editConfigs(c *cli.Context, verb string, edit editFunc) (project.Project, error) {
-	here, err := project.Find(".")
+func editConfigs(c *cli.Context, verb string, edit editFunc) (*project.Project, error) {
+	here, err := project.Find(".", projectOptions())
 	if err = cmp.Or(wantArgs(c, 0, 0), misuse(err)); err != nil {
 		return here, err
 	}
@@ -167,7 +167,7 @@ func editConfigs(c *cli.Context, verb string, edit editFunc) (project.Project, e
 			failed = exit(report(misuse(err)))
 			continue
 		}
-		failed = cmp.Or(planEdits(f, here.Home, edit), failed)
+		failed = cmp.Or(planEdits(f, here, edit), failed)
 		if f.Changed() {
 			changed = append(changed, f)
 		}
@@ -196,7 +196,7 @@ func editConfigs(c *cli.Context, verb string, edit editFunc) (project.Project, e
 func errDeclined() error { return errors.New("nothing has changed") }
 
 // configLocations returns the file that --config names, or else all that exist.
-func configLocations(c *cli.Context, here project.Project) ([]clients.Location, error) {
+func configLocations(c *cli.Context, here *project.Project) ([]clients.Location, error) {
 	if !c.IsSet("config") {
 		return clients.Find(here.Root, here.Home), nil
 	}
@@ -207,7 +207,7 @@ func configLocations(c *cli.Context, here project.Project) ([]clients.Location, 
 	return []clients.Location{clients.Locate(path, here.Root, here.Home)}, misuse(hint.With(err, "give --config a client's configuration file"))
 }
 
-func planEdits(f *clients.File, home string, edit editFunc) (failed error) {
+func planEdits(f *clients.File, here *project.Project, edit editFunc) (failed error) {
 	sayf("%s", strings.TrimSuffix(f.Name()+" ("+f.Client+")", " ()"))
 	if f.Servers == nil {
 		sayf("  no servers")
@@ -215,7 +215,7 @@ func planEdits(f *clients.File, home string, edit editFunc) (failed error) {
 	for _, s := range f.Servers {
 		said, err := "skipped: grit guards only stdio servers, and this one is HTTP", s.Fault
 		if s.Command != nil {
-			said, err = edit(f, s, home)
+			said, err = edit(f, s, here)
 		}
 		if err != nil {
 			said = "skipped: " + err.Error()

@@ -84,7 +84,7 @@ func listCalls(c *cli.Context) error {
 
 // changeUnder matches the changes at or below a path, which need not exist any
 // more. A link stands both for itself and for what it leads to.
-func changeUnder(p project.Project, path string) (func(ledger.Change) bool, error) {
+func changeUnder(p *project.Project, path string) (func(ledger.Change) bool, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err

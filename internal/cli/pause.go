@@ -4,7 +4,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/grit-mcp/grit/internal/base/pathglob"
-	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/ledger"
 )
 
@@ -25,7 +24,7 @@ func pause(c *cli.Context) error {
 	if err != nil && (p.Root == "" || pathglob.Real(p.Path("state")) != p.Path("state")) {
 		return err
 	}
-	changed, err := state.Open(p.Path("state")).Pause()
+	changed, err := p.State.Pause()
 	if err != nil {
 		return err
 	}
@@ -45,7 +44,7 @@ func resume(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	store := state.Open(p.Path("state"))
+	store := p.State
 	paused, err := store.Paused()
 	if err != nil {
 		return err
@@ -54,7 +53,7 @@ func resume(c *cli.Context) error {
 		sayf("%s is not paused", p.Root)
 		return nil
 	}
-	if err := recordBefore(p, ledger.Record{Name: "resume"}); err != nil {
+	if err := p.RecordDecision(ledger.Record{Name: "resume"}); err != nil {
 		return err
 	}
 	if _, err := store.Resume(); err != nil {

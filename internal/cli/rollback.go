@@ -12,7 +12,6 @@ import (
 
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/project"
-	"github.com/grit-mcp/grit/internal/undo"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/snap"
 )
@@ -37,7 +36,7 @@ func rollback(c *cli.Context) error {
 	if err := wantArgs(c, 1, math.MaxInt); err != nil {
 		return err
 	}
-	p, err := existingProject()
+	p, clearProgress, err := snapshotProject()
 	if err != nil {
 		return err
 	}
@@ -56,23 +55,16 @@ func rollback(c *cli.Context) error {
 		return err
 	}
 
-	store, clearProgress := snapshotStore(p)
-	defer store.Close()
 	done := rolledBack{project: p, target: target, how: how}
 	if how.DryRun {
-		done.report, err = store.Rollback(c.Context, target.Window, how)
+		done.report, err = p.Store().Rollback(c.Context, target.Window, how)
 	} else {
-		var l *ledger.Ledger
-		if l, err = ledger.Open(p.Path(), p.Keys()); err == nil {
-			_, done.id, err = undo.Recorded(l, ledger.Record{Undoes: target.ID}, func(starting func(string) error) (snap.Report, error) {
-				how.Starting = starting
-				report, err := store.Rollback(c.Context, target.Window, how)
-				done.report, report.Changes = report, hideInPaths(p, report.Changes)
-				return report, err
-			})
-			err = errors.Join(err, l.Close())
-		}
+		done.report, done.id, err = p.RecordRollback(ledger.Record{Undoes: target.ID}, func(starting func(string) error) (snap.Report, error) {
+			how.Starting = starting
+			return p.Store().Rollback(c.Context, target.Window, how)
+		})
 	}
+	err = errors.Join(err, p.Close())
 	clearProgress()
 
 	switch {
@@ -86,7 +78,7 @@ func rollback(c *cli.Context) error {
 }
 
 // rollbackTarget returns the call or rollback whose window is to be undone.
-func rollbackTarget(p project.Project, id string, andLater bool) (*ledger.Call, error) {
+func rollbackTarget(p *project.Project, id string, andLater bool) (*ledger.Call, error) {
 	call, err := ledger.Find(p.Path(), id)
 	switch {
 	case err != nil:
@@ -112,7 +104,7 @@ func rollbackTarget(p project.Project, id string, andLater bool) (*ledger.Call, 
 }
 
 type rolledBack struct {
-	project project.Project
+	project *project.Project
 	target  *ledger.Call
 	how     snap.Rollback
 	report  snap.Report
@@ -196,6 +188,6 @@ func (r rolledBack) printJSON() error {
 		Conflicts  []note          `json:"conflicts"`
 		Remaining  []ledger.Change `json:"remaining"`
 		NotCovered []note          `json:"not_covered"`
-	}{id, r.target.ID.String(), r.how.DryRun, r.report.Shared, undo.Changes(r.report.Changes),
-		notes(r.report.Conflicts), undo.Changes(r.report.Remaining), notes(r.uncovered())})
+	}{id, r.target.ID.String(), r.how.DryRun, r.report.Shared, project.Changes(r.report.Changes),
+		notes(r.report.Conflicts), project.Changes(r.report.Remaining), notes(r.uncovered())})
 }

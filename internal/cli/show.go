@@ -4,19 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/project"
-	"github.com/grit-mcp/grit/internal/scan"
-	"github.com/grit-mcp/grit/internal/undo"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/snap"
-	"github.com/grit-mcp/grit/vault"
 )
 
 func showCommand() *cli.Command {
@@ -48,7 +43,7 @@ func showCall(c *cli.Context) error {
 	if err := wantArgs(c, 1, 1); err != nil {
 		return err
 	}
-	p, err := existingProject()
+	p, clearProgress, err := snapshotProject()
 	if err != nil {
 		return err
 	}
@@ -56,11 +51,11 @@ func showCall(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	store, clearProgress := snapshotStore(p)
-	defer store.Close()
+	defer p.Close()
+	store := p.Store()
 
 	// What the ledger holds can be shown whatever becomes of the diff.
-	mask, maskErr := secretMask(p)
+	mask, maskErr := p.DisplayMask()
 	changes, diffErr := measuredChanges(c.Context, store, call)
 	clearProgress()
 	if len(changes) > 0 && maskErr != nil {
@@ -96,33 +91,6 @@ func showCall(c *cli.Context) error {
 	return nil
 }
 
-// secretMask returns a function that masks the vault's values, and any secret
-// that the scanner knows. On an error it lacks some of the former.
-func secretMask(p project.Project) (func(string) string, error) {
-	scanner := scan.New(func() string { return "shown" })
-	err := handOutVault(p, scanner)
-	return func(s string) string {
-		return string(scanner.Text([]byte(s), scan.Levels{Secrets: scan.Redact}).Forward)
-	}, err
-}
-
-// handOutVault has a scanner mask as many of the vault's values as can be read.
-func handOutVault(p project.Project, scanner *scan.Scanner) error {
-	v, err := vault.Open(p.Path(), p.Keys(), os.Getenv(vault.KeyVariable))
-	if err != nil {
-		return err
-	}
-	names, err := v.Names()
-	for _, name := range names {
-		if value, getErr := v.Get(name); getErr != nil {
-			err = hint.With(fmt.Errorf("it could hold a secret that grit cannot mask: %w", getErr), "%s", hint.Of(getErr))
-		} else {
-			scanner.HandOut(value)
-		}
-	}
-	return err
-}
-
 // maskCall covers the values that entered the vault, or were never handed out, after the call was recorded.
 func maskCall(c *ledger.Call, mask func(string) string) {
 	c.Reason, c.Arguments.Text, c.Result.Text = mask(c.Reason), mask(c.Arguments.Text), mask(c.Result.Text)
@@ -139,7 +107,7 @@ func measuredChanges(ctx context.Context, store *snap.Store, c *ledger.Call) ([]
 	}
 	result, err := store.Changes(ctx, c.Window)
 	if err == nil && unfinished {
-		c.Changes, c.Shared = undo.Changes(result.Changes), result.Shared
+		c.Changes, c.Shared = project.Changes(result.Changes), result.Shared
 	}
 	return result.Changes, err
 }

@@ -12,10 +12,8 @@ import (
 
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/internal/state"
-	"github.com/grit-mcp/grit/internal/state/pin"
 	"github.com/grit-mcp/grit/internal/state/token"
 	"github.com/grit-mcp/grit/ledger"
-	"github.com/grit-mcp/grit/snap"
 )
 
 func statusCommand() *cli.Command {
@@ -70,14 +68,14 @@ func showStatus(c *cli.Context) error {
 }
 
 // gatherStatus reads all that it can, since status is what people run when something is wrong.
-func gatherStatus(p project.Project) (r statusReport, problems []error) {
+func gatherStatus(p *project.Project) (r statusReport, problems []error) {
 	check := func(member string, err error) {
 		if err != nil {
 			r.Unreadable, problems = slices.Compact(append(r.Unreadable, member)), append(problems, err)
 		}
 	}
 	var err error
-	store := state.Open(p.Path("state"))
+	store := p.State
 	r.Project = p.Root
 	r.Paused, err = store.Paused()
 	check("paused", err)
@@ -90,9 +88,9 @@ func gatherStatus(p project.Project) (r statusReport, problems []error) {
 	}
 	r.Labels, err = store.Labels()
 	check("labels", err)
-	r.Tokens, err = token.Open(p.Keys(), p.Path("state")).Live()
+	r.Tokens, err = p.Tokens.Live()
 	check("tokens", err)
-	changes, err := pin.Open(p.Path("pins.json"), p.Path("state")).Changes()
+	changes, err := p.Pins.Changes()
 	check("changed_tools", err)
 	for _, change := range changes {
 		r.ChangedTools = append(r.ChangedTools, change.Server+"/"+change.Tool)
@@ -102,7 +100,7 @@ func gatherStatus(p project.Project) (r statusReport, problems []error) {
 		check("stored", err)
 	}
 	r.Stored.Records, r.Stored.AuditBytes = chain.Records, chain.Bytes
-	r.Stored.SnapshotBytes, err = snap.Open(p.Root, snap.Options{}).Size()
+	r.Stored.SnapshotBytes, err = p.Store().Size()
 	check("stored", err)
 	r.Stored.Values, r.Stored.ValueBytes, err = store.Values()
 	check("stored", err)

@@ -38,7 +38,7 @@ func clearTaint(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	store := state.Open(p.Path("state"))
+	store := p.State
 	labels, err := store.Labels()
 	if err != nil {
 		return err
@@ -51,7 +51,7 @@ func clearTaint(c *cli.Context) error {
 		}
 		return nil
 	}
-	if err := recordBefore(p, ledger.Record{Name: "taint clear", Agent: agent, Detail: describeLabel(label)}); err != nil {
+	if err := p.RecordDecision(ledger.Record{Name: "taint clear", Agent: agent, Detail: describeLabel(label)}); err != nil {
 		return err
 	}
 	if label, err = store.Clear(agent); err != nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/grit-mcp/grit/internal/base/period"
 	"github.com/grit-mcp/grit/internal/state/token"
 	"github.com/grit-mcp/grit/ledger"
-	"github.com/grit-mcp/grit/policy"
 )
 
 func tokenCommand() *cli.Command {
@@ -58,16 +57,16 @@ func issueToken(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	text, grant, err := token.Open(p.Keys(), p.Path("state")).Issue(agent, tools, ttl)
+	text, grant, err := p.Tokens.Issue(agent, tools, ttl)
 	if err != nil {
 		return err
 	}
 	terms := fmt.Sprintf("token %s allows %s until %s", grant.ID, strings.Join(tools, " "), grant.Expires.Format(time.RFC3339))
 	// Until it is printed, nobody has the token.
-	if err := recordBefore(p, ledger.Record{Name: "token issue", Agent: agent, Detail: terms}); err != nil {
+	if err := p.RecordDecision(ledger.Record{Name: "token issue", Agent: agent, Detail: terms}); err != nil {
 		return err
 	}
-	if pol, err := policy.Load(policy.Options{Root: p.Root, Home: p.Home, Personal: p.Personal}); err == nil {
+	if pol, err := p.Policy(); err == nil {
 		if _, denial := pol.Agent(agent); denial != nil {
 			notef("its calls will be denied for now: %s; %s", denial.Reason, denial.Hint)
 		}
@@ -92,7 +91,7 @@ func revokeToken(c *cli.Context) error {
 		return err
 	}
 	id := c.Args().First()
-	agent, changed, err := token.Open(p.Keys(), p.Path("state")).Revoke(id)
+	agent, changed, err := p.Tokens.Revoke(id)
 	if err != nil {
 		return err
 	}

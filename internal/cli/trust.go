@@ -15,7 +15,6 @@ import (
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/internal/state/pin"
 	"github.com/grit-mcp/grit/ledger"
-	"github.com/grit-mcp/grit/policy"
 )
 
 func trustCommand() *cli.Command {
@@ -61,8 +60,8 @@ type trustReport struct {
 	Changed []string          `json:"changed,omitempty"`
 }
 
-func (item trustItem) settle(p project.Project) error {
-	if err := recordBefore(p, item.event); err != nil {
+func (item trustItem) acceptAndRecord(p *project.Project) error {
+	if err := p.RecordDecision(item.event); err != nil {
 		return err
 	}
 	return item.accept()
@@ -95,10 +94,10 @@ func trust(c *cli.Context) error {
 }
 
 // reportTrust never asks: it lists the items, and accepts them only if told to.
-func reportTrust(p project.Project, items []trustItem, accept bool) error {
+func reportTrust(p *project.Project, items []trustItem, accept bool) error {
 	for _, item := range items {
 		if accept {
-			if err := item.settle(p); err != nil {
+			if err := item.acceptAndRecord(p); err != nil {
 				return err
 			}
 		}
@@ -110,7 +109,7 @@ func reportTrust(p project.Project, items []trustItem, accept bool) error {
 	return nil
 }
 
-func askTrust(c *cli.Context, p project.Project, items []trustItem) error {
+func askTrust(c *cli.Context, p *project.Project, items []trustItem) error {
 	if len(items) == 0 {
 		sayf("nothing to trust: no tool definition has changed, and no hook is waiting")
 	}
@@ -125,7 +124,7 @@ func askTrust(c *cli.Context, p project.Project, items []trustItem) error {
 			outcome = cmp.Or(err, exit(1))
 			continue
 		}
-		if err := item.settle(p); err != nil {
+		if err := item.acceptAndRecord(p); err != nil {
 			return err
 		}
 		sayf("%s", item.done)
@@ -133,8 +132,8 @@ func askTrust(c *cli.Context, p project.Project, items []trustItem) error {
 	return outcome
 }
 
-func changedTools(p project.Project) ([]trustItem, error) {
-	pins := pin.Open(p.Path("pins.json"), p.Path("state"))
+func changedTools(p *project.Project) ([]trustItem, error) {
+	pins := p.Pins
 	changes, err := pins.Changes()
 	var items []trustItem
 	for _, change := range changes {
@@ -163,17 +162,17 @@ func printDefinitionChange(change pin.Change) {
 }
 
 // untrustedHooks reviews the hooks of the policy in file, or else of the project's own.
-func untrustedHooks(p project.Project, file string) (items []trustItem, err error) {
+func untrustedHooks(p *project.Project, file string) (items []trustItem, err error) {
 	if file != "" {
 		if file, err = filepath.Abs(file); err != nil {
 			return nil, err
 		}
 	}
-	pol, err := policy.Load(policy.Options{Root: p.Root, Home: p.Home, Personal: p.Personal, File: file})
+	pol, err := p.PolicyFrom(file)
 	if err != nil {
 		return nil, misuse(err)
 	}
-	runner := hook.Open(p.Root, p.Keys())
+	runner := p.Hooks
 	for _, entry := range pol.Hooks {
 		h := hook.From(entry)
 		review, err := runner.Review(h)

@@ -32,7 +32,7 @@ func vaultCommand() *cli.Command {
 }
 
 // vaultFor checks that the command has n arguments, and opens the vault.
-func vaultFor(c *cli.Context, n int, find func() (project.Project, error), masterKey string) (*vault.Vault, error) {
+func vaultFor(c *cli.Context, n int, find func() (*project.Project, error)) (*vault.Vault, error) {
 	if err := wantArgs(c, n, n); err != nil {
 		return nil, err
 	}
@@ -40,16 +40,19 @@ func vaultFor(c *cli.Context, n int, find func() (project.Project, error), maste
 	if err != nil {
 		return nil, err
 	}
-	v, err := vault.Open(p.Path(), p.Keys(), masterKey)
+	v, err := p.Vault()
 	return v, misuse(err)
 }
+
+// keylessProject is for a command that decrypts nothing, which a malformed master key must not stop.
+func keylessProject() (*project.Project, error) { return existingProjectWith(project.Options{}) }
 
 func vaultSet(c *cli.Context) error {
 	if c.NArg() > 1 || strings.Contains(c.Args().First(), "=") { // the usual message would repeat the value
 		return misuse(hint.With(errors.New("a secret's value is never an argument, where other programs could see it"),
 			"run `grit vault set NAME`, and pipe the value in or type it at the prompt"))
 	}
-	v, err := vaultFor(c, 1, workingProject, os.Getenv(vault.KeyVariable))
+	v, err := vaultFor(c, 1, workingProject)
 	if err != nil {
 		return err
 	}
@@ -108,7 +111,7 @@ func readHidden(prompt string) (string, error) {
 }
 
 func vaultGet(c *cli.Context) error {
-	v, err := vaultFor(c, 1, existingProject, os.Getenv(vault.KeyVariable))
+	v, err := vaultFor(c, 1, existingProject)
 	if err != nil {
 		return err
 	}
@@ -123,7 +126,7 @@ func vaultGet(c *cli.Context) error {
 }
 
 func vaultList(c *cli.Context) error {
-	v, err := vaultFor(c, 0, existingProject, "")
+	v, err := vaultFor(c, 0, keylessProject)
 	if err != nil {
 		return err
 	}
@@ -144,7 +147,7 @@ func vaultList(c *cli.Context) error {
 }
 
 func vaultRemove(c *cli.Context) error {
-	v, err := vaultFor(c, 1, existingProject, "")
+	v, err := vaultFor(c, 1, keylessProject)
 	if err == nil {
 		err = v.Remove(c.Args().First())
 	}
@@ -156,7 +159,7 @@ func vaultRemove(c *cli.Context) error {
 
 func vaultRekey(c *cli.Context) error {
 	master := os.Getenv(vault.KeyVariable)
-	v, err := vaultFor(c, 0, existingProject, master)
+	v, err := vaultFor(c, 0, existingProject)
 	if err != nil {
 		return err
 	}

@@ -1,117 +1,95 @@
-// Package project finds the folder that grit guards, and makes its .grit/ ready.
+// Package project opens the folder that grit guards. The gate and every command
+// get its policy, ledger, snapshot store, vault, state and masking from a [Project].
 package project
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"sync"
 
-	"github.com/google/renameio/v2"
-
-	"github.com/grit-mcp/grit/internal/base/hint"
-	"github.com/grit-mcp/grit/internal/base/pathglob"
+	"github.com/grit-mcp/grit/internal/hook"
+	"github.com/grit-mcp/grit/internal/scan"
+	"github.com/grit-mcp/grit/internal/state"
+	"github.com/grit-mcp/grit/internal/state/pin"
+	"github.com/grit-mcp/grit/internal/state/token"
+	"github.com/grit-mcp/grit/ledger"
+	"github.com/grit-mcp/grit/policy"
+	"github.com/grit-mcp/grit/snap"
+	"github.com/grit-mcp/grit/vault"
 )
 
-const ownFolder = ".grit"
+// Options say how a project is opened. The zero value gives the defaults.
+type Options struct {
+	KeyDir     string // in place of ~/.config/grit
+	MasterKey  string // the vault's key in base64, in place of the key file
+	PolicyFile string // in place of .grit/policy.toml
 
-// The patterns also cover temporary files and chains that were set aside.
-const gitignore = `# Written by grit. Commit policy.toml and pins.json; the rest is private.
-/.*
-!/.gitignore
-/audit*/
-/snapshots/
-/state/
-/vault.*
-`
+	// DryRun has the state and the pins answer as they would, and write nothing.
+	DryRun bool
 
-// A Project is a folder that holds, or will hold, a .grit/.
+	// Report is told of a failure that no caller waits for.
+	Report func(error)
+
+	// Progress follows the snapshot store's long work.
+	Progress func(task string, done, total int64)
+}
+
+// A Project is a folder that holds, or will hold, a .grit/. Opening one touches
+// none of grit's files; each is read when it is first needed. It is safe for
+// concurrent use, and one whose ledger or store has been used must be closed.
 type Project struct {
 	Root     string // absolute, with links resolved
 	Home     string // the user's home folder
 	Personal bool   // the stand-in for clients that start servers in / or Home
+
+	State   *state.Store
+	Pins    *pin.Store
+	Tokens  *token.Authority
+	Hooks   *hook.Runner
+	Scanner *scan.Scanner
+
+	options Options
+
+	mu     sync.Mutex
+	ledger *ledger.Ledger
+	store  *snap.Store
 }
 
-// Find returns the project for work that starts in dir: the nearest folder at
-// or above it that holds .grit/, else dir itself. The root of the file system
-// and the home folder are never a project; they give the personal one.
-func Find(dir string) (Project, error) { return locate(dir, true) }
-
-// Existing is like Find, but gives the personal project outside any other.
-func Existing(dir string) (Project, error) { return locate(dir, false) }
-
-func locate(dir string, startNew bool) (Project, error) {
-	home, err := os.UserHomeDir()
-	if err != nil || !filepath.IsAbs(home) {
-		return Project{}, hint.With(errors.New("HOME is not set to an absolute path"), "set HOME; grit keeps its keys in ~/.config/grit")
+func open(root, home string, personal bool, options Options) *Project {
+	p := &Project{Root: root, Home: home, Personal: personal, options: options}
+	p.State = state.Open(p.Path("state"))
+	p.Pins = pin.Open(p.Path("pins.json"), p.Path("state"))
+	if options.DryRun {
+		p.State, p.Pins = p.State.Peek(), p.Pins.Peek()
 	}
-	if dir, err = filepath.Abs(dir); err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	if err != nil {
-		return Project{}, fmt.Errorf("cannot use the working directory: %w", err)
-	}
-	realHome := pathglob.Real(filepath.Clean(home))
-	personal := Project{Home: home, Personal: true}
-	personal.Root = pathglob.Real(personal.PersonalRoot())
-	at := func(root string) Project { return Project{Root: root, Home: home, Personal: root == personal.Root} }
-	for d := dir; d != "/"; d = filepath.Dir(d) {
-		if _, err := os.Lstat(filepath.Join(d, ownFolder)); err == nil && d != realHome {
-			return at(d), nil
-		}
-	}
-	if !startNew || dir == "/" || dir == realHome {
-		return personal, nil
-	}
-	return at(dir), nil
+	p.Tokens = token.Open(p.Keys(), p.Path("state"))
+	p.Hooks = hook.Open(root, p.Keys())
+	p.Scanner = scan.New(p.markerTag)
+	return p
 }
 
-// Path returns the place of a file in .grit/, or with no argument .grit/ itself.
-func (p Project) Path(elem ...string) string {
-	return filepath.Join(p.Root, ownFolder, filepath.Join(elem...))
+// Policy reads the project's policy as it is now.
+func (p *Project) Policy() (*policy.Policy, error) { return p.PolicyFrom(p.options.PolicyFile) }
+
+// PolicyFrom reads the policy with file in the place of the project's own.
+// An empty name means the project's own.
+func (p *Project) PolicyFrom(file string) (*policy.Policy, error) {
+	return policy.Load(policy.Options{Root: p.Root, Home: p.Home, Personal: p.Personal, File: file})
 }
 
-// Keys returns the key folder. It follows HOME alone, because most clients
-// drop XDG_* from a server's environment.
-func (p Project) Keys() string { return filepath.Join(p.Home, ".config", "grit") }
-
-// PersonalRoot returns the personal project's folder, whether or not p is that project.
-func (p Project) PersonalRoot() string { return filepath.Join(p.Home, ".local", "share", "grit") }
-
-// Check refuses a .grit/ that is, or holds, a symbolic link: a cloned
-// repository could aim grit's own writes anywhere with one. It writes nothing.
-func (p Project) Check() error {
-	return filepath.WalkDir(p.Path(), func(path string, d fs.DirEntry, err error) error {
-		switch {
-		case errors.Is(err, fs.ErrNotExist): // absent, or removed by another wrapper during the walk
-			return nil
-		case err != nil:
-			return p.unusable(err)
-		case d.Type()&fs.ModeSymlink != 0:
-			return hint.With(fmt.Errorf("%s is a symbolic link", path), "replace it with a real file or folder; grit follows no link in .grit/")
-		}
-		return nil
-	})
+// Vault returns the project's secrets. It fails only on a malformed master key.
+func (p *Project) Vault() (*vault.Vault, error) {
+	return vault.Open(p.Path(), p.Keys(), p.options.MasterKey)
 }
 
-// Prepare checks .grit/, and creates it and its .gitignore if they are absent.
-func (p Project) Prepare() error {
-	if err := p.Check(); err != nil {
-		return err
-	}
-	if _, err := os.Lstat(p.Path(".gitignore")); err == nil {
-		return nil
-	}
-	if err := os.MkdirAll(p.Path(), 0o700); err != nil {
-		return p.unusable(err)
-	}
-	return p.unusable(renameio.WriteFile(p.Path(".gitignore"), []byte(gitignore), 0o644, renameio.WithTempDir(p.Path())))
+// Close finishes the store's work on disk, and signs the ledger's head. Either
+// is opened again if it is used afterwards.
+func (p *Project) Close() error {
+	// The store goes first, because closing it may add to the ledger.
+	return errors.Join(p.closeStore(), p.closeLedger())
 }
 
-func (p Project) unusable(err error) error {
-	if err == nil {
-		return nil
+func (p *Project) report(err error) {
+	if err != nil && p.options.Report != nil {
+		p.options.Report(err)
 	}
-	return hint.With(fmt.Errorf("cannot use %s: %w", p.Path(), err), "make it a folder that you can read and write, or choose another project with -C")
 }

@@ -5,6 +5,8 @@ package hint
 import (
 	"errors"
 	"fmt"
+
+	"github.com/grit-mcp/grit/internal/base/text"
 )
 
 type hinted struct {
@@ -29,4 +31,13 @@ func Of(err error) string {
 		return h.advice
 	}
 	return ""
+}
+
+// Describe returns err and its advice as grit says them, escaped for a terminal.
+func Describe(err error) string {
+	said := "grit: " + text.Escape(err.Error())
+	if advice := Of(err); advice != "" {
+		said += "\nhint: " + text.Escape(advice)
+	}
+	return said
 }

@@ -5,7 +5,6 @@ package rpc
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/grit-mcp/grit/internal/base/rawjson"
@@ -76,8 +75,8 @@ func parse(line []byte) (Message, error) {
 		return m, errors.New("batches are not accepted")
 	}
 	var version, id, method rawjson.Value
-	err = Pick(v, Field{"jsonrpc", &version}, Field{"id", &id}, Field{"method", &method},
-		Field{"params", &m.Params}, Field{"result", &m.Result}, Field{"error", &m.Error})
+	err = rawjson.Pick(v, rawjson.Key("jsonrpc", &version), rawjson.Key("id", &id), rawjson.Key("method", &method),
+		rawjson.Key("params", &m.Params), rawjson.Key("result", &m.Result), rawjson.Key("error", &m.Error))
 	m.Method = method.Text()
 	parts := 0
 	for _, part := range []rawjson.Value{method, m.Result, m.Error} {
@@ -113,27 +112,4 @@ func plainID(id rawjson.Value) bool {
 		return false
 	}
 	return id.Exact() || id.Kind() == rawjson.Number && !bytes.ContainsAny(raw, ".eE") && string(raw) != "-0"
-}
-
-// A Field names a member that grit decides on, and where Pick puts it.
-type Field struct {
-	Key string
-	To  *rawjson.Value
-}
-
-// Pick finds fields in an object, in one pass. It refuses a key that differs
-// from a field's only by letter case, since some parsers would take it for it.
-func Pick(object rawjson.Value, fields ...Field) error {
-	var small [64]byte
-	for key, value := range object.Members() {
-		name := key.AppendText(small[:0])
-		for _, f := range fields {
-			if string(name) == f.Key {
-				*f.To = value
-			} else if bytes.EqualFold(name, []byte(f.Key)) {
-				return fmt.Errorf("the key %q could be read as %q", string(name), f.Key)
-			}
-		}
-	}
-	return nil
 }

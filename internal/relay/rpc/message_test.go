@@ -140,7 +140,7 @@ func checkJudged(t *testing.T, m Message) {
 		t.Fatalf("%q: a peer reads %q", m.Line, peer)
 	}
 	var name, arguments rawjson.Value
-	if m.Params.Kind() != rawjson.Object || Pick(m.Params, Field{"name", &name}, Field{"arguments", &arguments}) != nil {
+	if m.Params.Kind() != rawjson.Object || rawjson.Pick(m.Params, rawjson.Key("name", &name), rawjson.Key("arguments", &arguments)) != nil {
 		return
 	}
 	var call struct{ Name, Arguments json.RawMessage }

@@ -8,10 +8,12 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/grit-mcp/grit/internal/host/protocol"
 )
 
 // MaxLine is the longest line that a Reader accepts, in bytes.
-const MaxLine = 64 << 20
+const MaxLine = protocol.MaxMessage
 
 const (
 	maxRead  = 256 << 10

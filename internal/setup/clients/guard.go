@@ -14,7 +14,7 @@ import (
 
 // A Guard is what "grit run" finds, or would find, when the client starts a server.
 type Guard struct {
-	Project project.Project
+	Project *project.Project
 	Policy  *policy.Policy
 	Launch  policy.Launch
 	Server  *policy.Server // its Rule is empty if every call would be denied
@@ -26,23 +26,25 @@ type Guard struct {
 // Guard looks up the policy for a server that has a Command. One that is not
 // wrapped is named by its key, unless only the name that its command gives has
 // a section.
-func (s *Server) Guard(home string) (*Guard, error) {
+func (s *Server) Guard(from *project.Project) (*Guard, error) {
+	home := from.Home
 	dir := s.Dir(home)
 	g := &Guard{Roams: dir == ""}
 	dir, err := filepath.Abs(dir)
 	if err == nil {
-		g.Project, err = project.Find(dir)
+		g.Project, err = from.Other(dir)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("it starts in %s: %w", dir, err)
 	}
-	options := policy.Options{Root: g.Project.Root, Home: home, Personal: g.Project.Personal}
+	var file string
 	if s.Wrapper != nil && s.Wrapper.Policy != "" {
-		if options.File, _ = s.expand(s.Wrapper.Policy, home); !filepath.IsAbs(options.File) {
-			options.File = filepath.Join(dir, options.File)
+		file, _ = s.expand(s.Wrapper.Policy, home)
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(dir, file)
 		}
 	}
-	if g.Policy, err = policy.Load(options); err != nil {
+	if g.Policy, err = g.Project.PolicyFrom(file); err != nil {
 		return nil, err
 	}
 
@@ -64,7 +66,7 @@ func (s *Server) Guard(home string) (*Guard, error) {
 
 // CommandOf returns the command of the server that a client starts under that
 // name in p, or nil. A file or an entry that cannot be read has none.
-func CommandOf(p project.Project, name string) []string {
+func CommandOf(p *project.Project, name string) []string {
 	for _, l := range Find(p.Root, p.Home) {
 		f, err := Read(l)
 		if err != nil {
@@ -74,7 +76,7 @@ func CommandOf(p project.Project, name string) []string {
 			if s.Wrapper == nil || s.Fault != nil {
 				continue
 			}
-			if g, err := s.Guard(p.Home); err == nil && g.Project == p && g.Launch.Name == name {
+			if g, err := s.Guard(p); err == nil && g.Project.Root == p.Root && g.Launch.Name == name {
 				return g.Launch.Command
 			}
 		}

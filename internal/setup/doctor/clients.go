@@ -31,7 +31,7 @@ func (e *exam) configured(f *clients.File, s *clients.Server) {
 		e.failed(fmt.Errorf("%s: %w", what, s.Fault))
 		return
 	}
-	g, err := s.Guard(e.project.Home)
+	g, err := s.Guard(e.project)
 	if err != nil {
 		e.failed(fmt.Errorf("%s: %w", what, err))
 		return

@@ -39,9 +39,8 @@ type Finding struct {
 }
 
 type exam struct {
-	project   project.Project
-	masterKey string
-	policy    *policy.Policy
+	project *project.Project
+	policy  *policy.Policy
 	// servers has those that clients are configured to start, in whatever
 	// project, and then the other sections of this project's policy.
 	servers []*clients.Guard
@@ -51,8 +50,8 @@ type exam struct {
 }
 
 // Examine checks p, and the clients' configuration for it and for the user.
-func Examine(ctx context.Context, p project.Project, masterKey string) []Finding {
-	e := &exam{project: p, masterKey: masterKey}
+func Examine(ctx context.Context, p *project.Project) []Finding {
+	e := &exam{project: p}
 	if !e.run("project", p.Root, e.folder) {
 		return e.findings
 	}
@@ -108,13 +107,13 @@ func (e *exam) folder() {
 
 func (e *exam) loadPolicy() {
 	var err error
-	e.policy, err = policy.Load(policy.Options{Root: e.project.Root, Home: e.project.Home, Personal: e.project.Personal})
+	e.policy, err = e.project.Policy()
 	e.failed(err)
 }
 
 func (e *exam) addSections() {
 	for _, name := range e.policy.Servers() {
-		if !slices.ContainsFunc(e.servers, func(g *clients.Guard) bool { return g.Project == e.project && g.Launch.Name == name }) {
+		if !slices.ContainsFunc(e.servers, func(g *clients.Guard) bool { return g.Project.Root == e.project.Root && g.Launch.Name == name }) {
 			launch := policy.Launch{Name: name}
 			e.servers = append(e.servers, &clients.Guard{Project: e.project, Policy: e.policy, Launch: launch, Server: e.policy.Server(launch)})
 		}
@@ -123,7 +122,7 @@ func (e *exam) addSections() {
 
 // grit returns a command line that acts on g's project.
 func (e *exam) grit(g *clients.Guard, args ...string) string {
-	if g.Project != e.project {
+	if g.Project.Root != e.project.Root {
 		args = append([]string{"-C", g.Project.Root}, args...)
 	}
 	return "`" + clients.Shell(append([]string{"grit"}, args...)...) + "`"

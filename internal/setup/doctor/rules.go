@@ -51,7 +51,7 @@ func (e *exam) rules() {
 				e.add(Problem, fmt.Sprintf("%q matches no tool of %s (%s)", t.Name, g.Server.Name, t.Rule),
 					"correct the name, or remove the entry; if the tool is new, restart the client so that it is listed")
 			}
-			if g.Project == e.project {
+			if g.Project.Root == e.project.Root {
 				tools[t.Server] = slices.Concat(tools[t.Server], []string{t.Name}, slices.DeleteFunc(slices.Clone(known), func(name string) bool { return !t.Matches(name) }))
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/grit-mcp/grit/contain"
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/hook"
-	"github.com/grit-mcp/grit/internal/state/pin"
+	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/policy"
 	"github.com/grit-mcp/grit/snap"
 	"github.com/grit-mcp/grit/vault"
@@ -29,7 +29,7 @@ func (e *exam) secrets() {
 			names = append(names, slices.Sorted(maps.Values(t.Secrets))...)
 		}
 		for _, name := range names {
-			v, err := vault.Open(g.Project.Path(), g.Project.Keys(), e.masterKey)
+			v, err := g.Project.Vault()
 			if err == nil {
 				_, err = v.Get(name)
 			}
@@ -42,13 +42,13 @@ func (e *exam) secrets() {
 }
 
 func (e *exam) trust() {
-	hooks := hook.Open(e.project.Root, e.project.Keys())
+	hooks := e.project.Hooks
 	for _, entry := range e.policy.Hooks {
 		if review, err := hooks.Review(hook.From(entry)); !e.failed(err) && !review.Trusted() {
 			e.add(Problem, fmt.Sprintf("the hook at %s is not trusted on this machine, so the calls that it covers are denied", entry.Rule), "run `grit trust`")
 		}
 	}
-	changes, err := pin.Open(e.project.Path("pins.json"), e.project.Path("state")).Changes()
+	changes, err := e.project.Pins.Changes()
 	e.failed(err)
 	for _, c := range changes {
 		level := Warning
@@ -104,17 +104,16 @@ func some(names []string) string {
 // snapshots measures each distinct tree that a tool would capture.
 func (e *exam) snapshots(ctx context.Context) {
 	measured := map[string]bool{}
-	measure := func(root string, p *policy.Policy, roots, files []string) {
+	measure := func(in *project.Project, p *policy.Policy, roots, files []string) {
 		roots = slices.Compact(slices.Sorted(slices.Values(roots)))
 		what := strings.Join(slices.Concat(roots, files), ", ")
 		if measured[what] {
 			return
 		}
 		measured[what] = true
-		store := snap.Open(root, snap.Options{Private: []string{e.project.Keys()}})
-		defer store.Close()
+		defer in.Close()
 		bounds := p.Snapshot
-		usage, err := store.Check(ctx, snap.Scope{Roots: roots, Files: files, Exclude: bounds.Exclude,
+		usage, err := in.Store().Check(ctx, snap.Scope{Roots: roots, Files: files, Exclude: bounds.Exclude,
 			Limits: snap.Limits{MaxFiles: bounds.MaxFiles, MaxBytes: bounds.MaxBytes}})
 		switch {
 		case e.failed(err):
@@ -126,12 +125,12 @@ func (e *exam) snapshots(ctx context.Context) {
 		}
 	}
 	if len(e.servers) == 0 && !e.project.Personal { // a profile would capture this much
-		measure(e.project.Root, e.policy, []string{e.project.Root}, nil)
+		measure(e.project, e.policy, []string{e.project.Root}, nil)
 	}
 	for _, g := range e.servers {
 		for _, t := range callable(g.Server) {
 			if t.Snapshot == policy.CoverTree {
-				measure(g.Project.Root, g.Policy, append([]string{g.Project.Root}, t.Roots...), g.Server.Files)
+				measure(g.Project, g.Policy, append([]string{g.Project.Root}, t.Roots...), g.Server.Files)
 			}
 		}
 	}

@@ -13,13 +13,12 @@ import (
 
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/project"
-	"github.com/grit-mcp/grit/policy"
 )
 
 // withPolicy calls use with a temporary file that holds the project's policy
 // and then addition, once it is known that the whole loads. The policy is read
 // afresh each time, so that an edit made while grit was asking is kept.
-func withPolicy(p project.Project, addition string, use func(file string, content []byte) error) error {
+func withPolicy(p *project.Project, addition string, use func(file string, content []byte) error) error {
 	path := p.Path("policy.toml")
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -48,7 +47,7 @@ func withPolicy(p project.Project, addition string, use func(file string, conten
 	if err := os.WriteFile(file, content, 0o600); err != nil {
 		return err
 	}
-	if _, err := policy.Load(policy.Options{Root: p.Root, Home: p.Home, Personal: p.Personal, File: file}); err != nil {
+	if _, err := p.PolicyFrom(file); err != nil {
 		return hint.With(fmt.Errorf("the policy would not load with the addition: %s", strings.ReplaceAll(err.Error(), file, path)),
 			"a table written in braces cannot be added to; give it a [heading], or add the tools by hand")
 	}
@@ -56,7 +55,7 @@ func withPolicy(p project.Project, addition string, use func(file string, conten
 }
 
 // Save adds the section at the end of the project's policy.
-func (s *Section) Save(p project.Project) error {
+func (s *Section) Save(p *project.Project) error {
 	return withPolicy(p, s.String(), func(_ string, content []byte) error {
 		if err := p.Prepare(); err != nil {
 			return err

@@ -27,7 +27,7 @@ const (
 // List starts a server in the working directory, and returns its tools. One
 // that has a section is started by "grit run", so that it gets its secrets and
 // its sandbox, with every tool declared that the section does not deny.
-func List(ctx context.Context, p project.Project, rules *policy.Policy, l policy.Launch) ([]*mcp.Tool, error) {
+func List(ctx context.Context, p *project.Project, rules *policy.Policy, l policy.Launch) ([]*mcp.Tool, error) {
 	if !slices.Contains(rules.Servers(), l.Name) {
 		return list(ctx, l.Command, child.Environ(l.Env, []string{"*"}, nil), firstStart)
 	}
@@ -40,7 +40,7 @@ func List(ctx context.Context, p project.Project, rules *policy.Policy, l policy
 
 // TrySandbox turns the sandbox on if the server starts in it, and lists the same
 // tools there. If not, it says why.
-func (s *Section) TrySandbox(ctx context.Context, p project.Project) error {
+func (s *Section) TrySandbox(ctx context.Context, p *project.Project) error {
 	trial := *s
 	trial.Sandbox = true
 	// A server may describe its tools to this client in other words than to the real one.
@@ -57,7 +57,7 @@ func (s *Section) TrySandbox(ctx context.Context, p project.Project) error {
 	return nil
 }
 
-func listGuarded(ctx context.Context, p project.Project, l policy.Launch, addition string, patience time.Duration) (tools []*mcp.Tool, err error) {
+func listGuarded(ctx context.Context, p *project.Project, l policy.Launch, addition string, patience time.Duration) (tools []*mcp.Tool, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err

@@ -45,7 +45,7 @@ func TestPathsFromSchemas(t *testing.T) {
 
 // Whatever a server says, its section declares the tools it listed, and no more.
 func TestServersWordsStayText(t *testing.T) {
-	p := project.Project{Root: t.TempDir(), Home: t.TempDir()}
+	p := &project.Project{Root: t.TempDir(), Home: t.TempDir()}
 	pieces := []string{"a", "b", "*", "?", "[", "]", "{", "}", ",", `\`, `"`, "'", ".", "/", "#", " ", "\n", "\r", "\x1b", "\x7f", "\u202e", "é", "\n[servers.x]\n"}
 	words := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 5), func(s []string) string { return strings.Join(s, "") })
 	testkit.Seed()

@@ -1,4 +1,4 @@
-package wrap
+package relay
 
 import (
 	"errors"
@@ -6,6 +6,8 @@ import (
 
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/rawjson"
+	"github.com/grit-mcp/grit/internal/host"
+	"github.com/grit-mcp/grit/internal/host/protocol"
 	"github.com/grit-mcp/grit/internal/relay/rpc"
 )
 
@@ -20,41 +22,42 @@ func unknownTask() error {
 
 // startTask remembers the task that a call's reply announces. It reports
 // whether that was all that the reply said, and so has been handled.
-func (r *relay) startTask(f *flight, m rpc.Message) bool {
-	res, err := readResult(m.Result)
-	id := res.taskID
-	if !res.kind.Is("task") {
-		id = res.task.Get("taskId")
+func (r *relay) startTask(x *exchange, m rpc.Message) bool {
+	res, err := protocol.ReadResult(m.Result)
+	id := res.TaskID
+	if !res.Type.Is("task") {
+		id = res.Task.Get("taskId")
 	}
 	if err != nil || id.Kind() != rawjson.String {
 		return false
 	}
 	r.mu.Lock()
-	f.size += len(id.Bytes())
-	if f.abandoned { // it is running after all, and is followed as a task is
-		f.stopTimer()
-		f.expired = false
+	x.size += len(id.Bytes())
+	if x.abandoned { // it is running after all, and is followed as a task is
+		x.stopTimer()
+		x.expired = false
 	}
-	r.remember(&r.tasks, id.Text(), f)
+	r.remember(&r.tasks, id.Text(), x)
 	r.mu.Unlock()
-	if res.empty() {
-		r.taskStatus(id.Text(), m, m.Result, func(m rpc.Message, status []byte, err error) { r.deliver(f, m, status, err) })
+	if res.Empty() {
+		r.taskStatus(id.Text(), m, m.Result, func(m rpc.Message, status []byte, err error) { r.deliver(x, m, status, err) })
 	}
-	return res.empty()
+	return res.Empty()
 }
 
-func (r *relay) isRunningTask(f *flight) bool {
+func (r *relay) isRunningTask(x *exchange) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return !f.stopped && slices.Contains(r.tasks.values(), f)
+	return !x.stopped && slices.Contains(r.tasks.Values(), x)
 }
 
 // endedTask returns the call behind a task that has stopped, or nil if it is
 // not known, and whether this is the first sign of its end.
-func (r *relay) endedTask(id string) (task *flight, first bool) {
+func (r *relay) endedTask(id string) (task *exchange, first bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if task, _ = r.tasks.get(id); task != nil && !task.stopped {
+	task, _ = r.tasks.Get(id)
+	if task != nil && !task.stopped {
 		task.stopped, first = true, true
 		r.awaitLateWrites(task) // if it was cancelled
 	}
@@ -62,20 +65,21 @@ func (r *relay) endedTask(id string) (task *flight, first bool) {
 }
 
 // taskReplied handles the reply to a request about a task.
-func (r *relay) taskReplied(f *flight, m rpc.Message) {
+func (r *relay) taskReplied(x *exchange, m rpc.Message) {
 	failed := m.Result.Kind() == rawjson.Absent
 	switch {
-	case failed && (f.method != methodTaskResult || f.abandoned): // the request's error, and not the task's
-		r.passReply(f, m)
-	case f.method != methodTaskResult:
-		r.taskStatus(f.taskID, m, m.Result, func(m rpc.Message, status []byte, err error) { r.deliver(f, m, status, err) })
+	case failed && (x.method != protocol.TaskResult || x.abandoned): // the request's error, and not the task's
+		r.passReply(x, m)
+	case x.method != protocol.TaskResult:
+		r.taskStatus(x.taskID, m, m.Result, func(m rpc.Message, status []byte, err error) { r.deliver(x, m, status, err) })
 	default:
-		if task, _ := r.endedTask(f.taskID); task != nil {
-			r.complete(task, f, m)
+		task, _ := r.endedTask(x.taskID)
+		if task != nil {
+			r.complete(task, x, m)
 		} else if failed {
-			r.passReply(f, m)
+			r.passReply(x, m)
 		} else {
-			r.deliver(f, m, nil, unknownTask())
+			r.deliver(x, m, nil, unknownTask())
 		}
 	}
 }
@@ -84,7 +88,7 @@ func (r *relay) taskReplied(f *flight, m rpc.Message) {
 func (r *relay) taskNoticed(m rpc.Message) {
 	send := func(m rpc.Message, status []byte, err error) {
 		if err != nil {
-			r.gate.notef("%v", err)
+			r.gate.Notef("%v", err)
 			return
 		}
 		r.passOn(m, m.Params, status)
@@ -98,23 +102,24 @@ func (r *relay) taskNoticed(m rpc.Message) {
 
 // taskStatus takes the status of a task, which is a value in m, through the gate, and hands it to send.
 func (r *relay) taskStatus(id string, m rpc.Message, status rawjson.Value, send func(rpc.Message, []byte, error)) {
-	res, err := readResult(status)
+	res, err := protocol.ReadResult(status)
 	if err != nil {
 		send(m, nil, err)
 		return
 	}
 	screen := func(m rpc.Message) {
-		screened, err := r.gate.screen(methodTaskGet, status.In(m.Line).Bytes())
+		screened, err := r.gate.Screen(protocol.GetTask, status.In(m.Line).Bytes())
 		send(m, screened, err)
 	}
-	carries := present(res.result) || present(res.failure)
-	cancelled, failed := res.status.Is("cancelled"), res.status.Is("failed")
-	if !carries && !cancelled && !failed && !res.status.Is("completed") {
+	carries := res.Result.Present() || res.Error.Present()
+	cancelled, failed := res.Status.Is("cancelled"), res.Status.Is("failed")
+	if !carries && !cancelled && !failed && !res.Status.Is("completed") {
 		screen(m)
 		return
 	}
-	switch task, first := r.endedTask(id); {
-	case task == nil && present(res.result):
+	task, first := r.endedTask(id)
+	switch {
+	case task == nil && res.Result.Present():
 		send(m, nil, unknownTask())
 	case task == nil, !carries && !first:
 		screen(m)
@@ -127,9 +132,9 @@ func (r *relay) taskStatus(id string, m rpc.Message, status rawjson.Value, send 
 	default:
 		r.inOrder(task, m, func(m rpc.Message) {
 			if cancelled {
-				r.giveUp(task)
+				r.recordCancelled(task)
 			} else { // a legacy task: its result, and so a refusal, comes only if the client asks for it
-				_, _ = r.gate.Complete(r.ctx, task.call, Reply{pending: true, rpcError: failed})
+				_, _ = task.call.Complete(r.ctx, host.Reply{Delivery: host.Delivery{Unfetched: true, RPCError: failed}})
 			}
 			screen(m)
 		})
@@ -137,19 +142,19 @@ func (r *relay) taskStatus(id string, m rpc.Message, status rawjson.Value, send 
 }
 
 // taskOutcome takes the result or error inside a status through Complete, and screens the rest.
-func (r *relay) taskOutcome(call *Call, status []byte) ([]byte, error) {
+func (r *relay) taskOutcome(call host.Call, status []byte) ([]byte, error) {
 	key := "result"
-	if !present(rawjson.Of(status).Get(key)) {
+	if !rawjson.Of(status).Get(key).Present() {
 		key = "error"
 	}
-	out, refused := r.gate.Complete(r.ctx, call, Reply{Result: rawjson.Of(status).Get(key).Bytes(), parsed: true, rpcError: key == "error"})
-	rest, err := r.gate.screen(methodTaskGet, withMember(status, key, []byte("null")))
+	out, refused := call.Complete(r.ctx, host.Reply{Result: rawjson.Of(status).Get(key).Bytes(), Delivery: host.Delivery{Parsed: true, RPCError: key == "error"}})
+	rest, err := r.gate.Screen(protocol.GetTask, rawjson.With(status, key, []byte("null")))
 	if err != nil {
 		return nil, err
 	}
-	if refusal, ok := errors.AsType[*Refusal](refused); ok { // a tool's own error is a completed task too
-		rest = withMember(rawjson.Of(rest).Without("error").With, "status", []byte(`"completed"`))
-		key, out = "result", refusal.Result()
+	if refusal, ok := errors.AsType[*host.Refusal](refused); ok { // a tool's own error is a completed task too
+		rest = rawjson.With(rawjson.Of(rest).Without("error").With, "status", []byte(`"completed"`))
+		key, out = "result", refusal.Result
 	}
-	return withMember(rest, key, out), nil
+	return rawjson.With(rest, key, out), nil
 }

@@ -1,0 +1,152 @@
+package wrap
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/grit-mcp/grit/internal/host"
+	"github.com/grit-mcp/grit/internal/scan"
+	"github.com/grit-mcp/grit/ledger"
+	"github.com/grit-mcp/grit/policy"
+	"github.com/grit-mcp/grit/snap"
+)
+
+// A decision is one pass through Authorise. Only its review and its window outlive that.
+type decision struct {
+	*review
+	ctx       context.Context
+	origin    host.Origin
+	policyErr error // why no call may pass until a person mends the policy
+
+	agent    *policy.Agent
+	named    []string  // the paths that the call may change
+	holds    []*denial // why a person must approve
+	window   *snap.Window
+	outgoing []byte // the arguments, with their secrets
+}
+
+func (g *Gate) newDecision(ctx context.Context, req Request) *decision {
+	current, ok := req.origin.Policy.(*currentPolicy)
+	if !ok {
+		current = g.currentPolicy()
+	}
+	d := &decision{ctx: ctx, origin: req.origin, policyErr: current.err, review: &review{
+		gate: g, rules: current.rules, tool: current.rules.resource,
+		ticket: ticket{name: req.Tool, resource: req.origin.Resource, began: time.Now(), arguments: req.Arguments},
+	}}
+	if !d.resource && req.origin.Malformed == nil {
+		d.tool = d.rules.tool(req.Tool)
+	}
+	if g.explaining() {
+		d.trace = d.explainStep
+	}
+	return d
+}
+
+// decide is Authorise's ledger step.
+func (d *decision) decide() (*Call, error) {
+	switch {
+	case d.gate.explaining():
+		d.step("ledger", d.ledgerUsable)
+	case d.stillHeld():
+		d.refusal.heldAs(d.origin.HeldID)
+	default:
+		// A denial stands, with its own reason, even if it cannot be recorded.
+		err := d.record()
+		if err != nil && (d.refusal == nil || d.refusal.outcome != ledger.Denied) {
+			d.refusal = d.refuse("ledger", err)
+		}
+	}
+	if d.refusal != nil {
+		if d.window != nil {
+			d.window.Abandon()
+		}
+		d.withholdReason(d.refusal)
+		return nil, d.refusal
+	}
+	call := &Call{ID: d.id.String(), Arguments: d.outgoing, review: d.review, measurement: measurement{window: d.window}}
+	if d.tool.Timeout > 0 && !d.gate.config.Monitor {
+		call.Deadline = time.Now().Add(d.tool.Timeout)
+	}
+	return call, nil
+}
+
+// record puts the decision in the ledger.
+func (d *decision) record() error {
+	g, t := d.gate, d.tool
+	record := &ledger.Record{
+		Kind: ledger.KindCall, Agent: g.agent, Server: g.name, Tool: g.project.HideInName(d.name), Policy: d.rules.Hash,
+		Decision: ledger.DecisionAllowed, Rule: t.Rule, Mutates: t.Mutates, Class: t.Class, AllowNetwork: t.AllowNetwork,
+	}
+	if len(d.arguments) > 0 {
+		masking := levels(t.Scan)
+		masking.Injection = scan.Off
+		record.Arguments = ledger.Cut(g.project.Scanner.Data(d.arguments, masking).Ledger...)
+	}
+	if d.refusal != nil {
+		return d.recordRefused(record)
+	}
+	return d.recordAllowed(record)
+}
+
+func (d *decision) recordAllowed(record *ledger.Record) error {
+	if w := d.waived; w != nil {
+		record.Decision, record.Tool, record.Step, record.Rule, record.Reason = ledger.DecisionWouldDeny, d.shownName(), w.step, w.rule, w.reason
+	}
+	if d.window != nil {
+		record.Window = d.window.ID()
+	}
+	write := d.gate.ledger.Append
+	if d.tool.Mutates {
+		write = d.gate.ledger.AppendSync
+	}
+	id, err := write(record)
+	if err == nil {
+		d.id = id
+	}
+	return err
+}
+
+func (d *decision) recordRefused(record *ledger.Record) error {
+	r := d.refusal
+	record.Decision, record.Tool, record.Step, record.Rule, record.Reason = ledger.DecisionDenied, r.tool, r.Step, r.rule, r.Reason
+	switch r.outcome {
+	case ledger.Held:
+		record.Decision = ledger.DecisionHeld
+	case ledger.Simulated:
+		record.Decision = ledger.DecisionSimulated
+	}
+	id, err := d.gate.ledger.Append(record)
+	if err != nil {
+		return err
+	}
+	r.ID = id.String()
+	switch r.outcome {
+	case ledger.Held:
+		r.heldAs(r.ID)
+		if err := d.gate.project.State.Hold(r.ID, d.heldCall(), r.Reason); err != nil {
+			d.refusal = d.refuse("approval", err)
+			d.refusal.ID = r.ID
+			return d.correctOutcome(id)
+		}
+	case ledger.Cancelled:
+		return d.correctOutcome(id)
+	}
+	return nil
+}
+
+// correctOutcome records how a call that never ran really ended.
+func (d *decision) correctOutcome(id ledger.ID) error {
+	r := d.refusal
+	_, err := d.gate.ledger.Append(&ledger.Record{Kind: ledger.KindResult, Ref: id, Outcome: r.outcome, Step: r.Step, Reason: r.Reason})
+	return err
+}
+
+func (d *decision) ledgerUsable() error {
+	_, err := ledger.Summarise(d.gate.project.Path(), d.gate.project.Keys())
+	if errors.Is(err, ledger.ErrNoChain) {
+		return nil
+	}
+	return err
+}

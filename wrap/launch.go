@@ -1,0 +1,50 @@
+package wrap
+
+import (
+	"io"
+	"os"
+	"strings"
+
+	"github.com/grit-mcp/grit/contain"
+	"github.com/grit-mcp/grit/internal/host"
+	"github.com/grit-mcp/grit/internal/proc/child"
+	"github.com/grit-mcp/grit/internal/state"
+	"github.com/grit-mcp/grit/ledger"
+)
+
+// launch returns the environment and the sandbox that the policy now gives the server.
+func (g *Gate) launch() (host.Launch, error) {
+	r := g.rules.Load()
+	g.started = &r.server.Child
+	secrets := map[string]string{}
+	for variable, name := range g.started.SecretEnv {
+		value, err := g.project.Secret(name)
+		if err != nil {
+			return host.Launch{}, err
+		}
+		secrets[variable] = value
+	}
+	sandbox, err := sandboxFor(g.project, r.Policy, r.server)
+	if err != nil {
+		return host.Launch{}, err
+	}
+	return host.Launch{
+		Command: g.config.Command, Dir: g.config.Dir, Env: child.Environ(os.Environ(), g.started.InheritEnv, secrets), Sandbox: sandbox,
+		MaskStream: func(w io.Writer) io.WriteCloser { return g.project.Scanner.Writer(w) },
+		OpenLedger: g.openLedger,
+		Started:    func(e contain.Enforcement) (func(), error) { return g.recordStart(r, e) },
+	}, nil
+}
+
+// recordStart puts the server in the ledger, and among those that `grit status` shows.
+func (g *Gate) recordStart(r *rules, e contain.Enforcement) (leave func(), err error) {
+	// What a killed wrapper left unmeasured can be recorded now that the ledger is open.
+	g.project.Store().Recover()
+	record := ledger.Record{Kind: ledger.KindStart, Agent: g.agent, Server: g.name, Policy: r.Hash, Enforced: e.Enforced, Lacking: e.Missing}
+	// A secret is often known only by the flag before it, so the words are masked together.
+	record.Command = strings.Split(g.project.Mask(strings.Join(g.config.Command, "\t")), "\t")
+	if _, err := g.ledger.Append(&record); err != nil {
+		return nil, err
+	}
+	return g.project.State.Register(state.Wrapper{Agent: g.agent, Server: g.name, Monitor: g.config.Monitor, Enforced: e.Enforced, Lacking: e.Missing})
+}
