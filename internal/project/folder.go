@@ -8,8 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/grit-mcp/grit/internal/base/durable"
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/pathglob"
 )
@@ -119,7 +118,7 @@ func (p *Project) Prepare() error {
 	if err := os.MkdirAll(p.Path(), 0o700); err != nil {
 		return p.unusable(err)
 	}
-	return p.unusable(renameio.WriteFile(p.Path(".gitignore"), []byte(gitignore), 0o644, renameio.WithTempDir(p.Path())))
+	return p.unusable(durable.File{Path: p.Path(".gitignore"), Perm: 0o644}.Replace([]byte(gitignore)))
 }
 
 func (p *Project) unusable(err error) error {

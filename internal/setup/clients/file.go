@@ -11,8 +11,9 @@ import (
 	"syscall"
 
 	"github.com/aymanbagabas/go-udiff"
-	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
+
+	"github.com/grit-mcp/grit/internal/base/durable"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/scan"
@@ -184,21 +185,18 @@ func (f *File) Save() error {
 	if err := unix.Access(path, unix.W_OK); err != nil {
 		return hint.With(fmt.Errorf("cannot write %s: %w", path, err), "make it writable, or make the change by hand")
 	}
-	next, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600))
-	if err != nil {
+	return durable.File{Path: path}.ReplaceWith(func(next *os.File) error {
+		owner := info.Sys().(*syscall.Stat_t)
+		_, err := next.Write(after.data)
+		// The slow sync comes first, so that little time passes between the check below and the rename.
+		if err := errors.Join(err, next.Chown(int(owner.Uid), int(owner.Gid)), next.Chmod(info.Mode()), next.Sync()); err != nil {
+			return fmt.Errorf("cannot replace %s: %w", path, err)
+		}
+		// A running client may have saved the file while the person read the diff.
+		now, err := os.ReadFile(path)
+		if err == nil && !bytes.Equal(now, f.data) {
+			err = hint.With(fmt.Errorf("%s changed after grit read it, and was left alone", f.Path), "close the client, and run the command again")
+		}
 		return err
-	}
-	defer func() { _ = next.Cleanup() }()
-	owner := info.Sys().(*syscall.Stat_t)
-	_, err = next.Write(after.data)
-	if err := errors.Join(err, next.Chown(int(owner.Uid), int(owner.Gid)), next.Chmod(info.Mode())); err != nil {
-		return fmt.Errorf("cannot replace %s: %w", path, err)
-	}
-	// A running client may have saved the file while the person read the diff.
-	if now, err := os.ReadFile(path); err != nil {
-		return err
-	} else if !bytes.Equal(now, f.data) {
-		return hint.With(fmt.Errorf("%s changed after grit read it, and was left alone", f.Path), "close the client, and run the command again")
-	}
-	return next.CloseAtomicallyReplace()
+	})
 }

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
+	"github.com/grit-mcp/grit/internal/base/durable"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/project"
@@ -60,6 +60,6 @@ func (s *Section) Save(p *project.Project) error {
 		if err := p.Prepare(); err != nil {
 			return err
 		}
-		return renameio.WriteFile(p.Path("policy.toml"), content, 0o644, renameio.WithTempDir(p.Path()))
+		return durable.File{Path: p.Path("policy.toml"), Perm: 0o644, KeepPerm: true}.Replace(content)
 	})
 }

@@ -13,7 +13,7 @@ func TestMain(m *testing.M) { os.Exit(testkit.Main(m)) }
 
 func TestOnlyAServerThatWorksThereIsSandboxed(t *testing.T) {
 	if missing := contain.Probe().Missing; len(missing) > 0 {
-		t.Skip("this host cannot enforce ", missing)
+		testkit.SkipWithoutSandbox(t, missing)
 	}
 	for script, want := range map[string]string{
 		"exec testserver":                         "starts in the sandbox",
