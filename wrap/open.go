@@ -44,6 +44,7 @@ type Config struct {
 type Gate struct {
 	config      Config
 	name, agent string
+	builtin     bool         // the tools are a coding client's own
 	grant       *token.Grant // nil without a token
 	badToken    error
 

@@ -105,6 +105,9 @@ type Origin struct {
 	// edit again. It must be nil if the request has waited since.
 	Policy Policy
 
+	// Dir is the folder that relative paths start at, and a command runs in, if it is not the server's.
+	Dir string
+
 	Parsed    bool  // Arguments is part of a message that has been checked
 	Malformed error // why the message is ambiguous
 
