@@ -164,3 +164,25 @@ func TestAPowerCutLeavesNoExportThatAccusesTheChain(t *testing.T) {
 	check()
 	b.must(l.Close())
 }
+
+// With audit/ gone, only the old id leads to the heads that say which ids were used.
+func TestAPowerCutInTheRestartOfALostChainReusesNoID(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.session(1)
+	f.must(os.RemoveAll(f.audit()))
+	b := newBench(f)
+	b.volatile.BeforeWrite = func() {
+		b.cut("in a restart", func(after *fixture) error {
+			if _, err := restart(after.folders, after.disk); err != nil {
+				return err
+			}
+			if r := after.verify(); r.Signed <= 2 {
+				return fmt.Errorf("the id %d is used again", r.Signed)
+			}
+			return nil
+		})
+	}
+	_, err := restart(f.folders, b.volatile)
+	b.must(err)
+}
