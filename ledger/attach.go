@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -67,12 +68,15 @@ func (l *Ledger) attach() error {
 	if heads[0].chain != l.chain {
 		l.chain, l.tip, l.unsigned, l.signErr = heads[0].chain, tip{}, false, nil
 	}
+	l.signed = heads[0]
+	interim := l.interimHeads(l.signed)
 	c, err := openChain(l.audit())
 	if err != nil {
 		return err
 	}
 	defer c.close()
-	trusted, err := c.holds(append(heads, head{seq: l.tip.seq, hash: l.tip.hash, path: "this process"}))
+	interim = c.binding(interim)
+	trusted, err := c.holds(slices.Concat(heads, interim, []head{{seq: l.tip.seq, hash: l.tip.hash, path: "this process"}}))
 	if err != nil {
 		return err
 	}
@@ -99,7 +103,8 @@ func (l *Ledger) attach() error {
 			return err
 		}
 	}
-	l.attached = true
+	// Close brings the head up to an interim one, even if this writer adds nothing.
+	l.attached, l.unsigned = true, l.unsigned || len(interim) > 0
 	return nil
 }
 

@@ -59,6 +59,7 @@ func BenchmarkChain(b *testing.B) {
 				})
 			}
 			run("open", func() { f.open().Close() })
+			run("quick", func() { f.quickly(Record{Kind: KindEvent}) })
 			run("find", func() { f.find(ID(records/2 | 1).String()) })
 			run("last", func() { f.find("last") })
 			run("verify", func() { f.verify() })

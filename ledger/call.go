@@ -4,16 +4,20 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/grit-mcp/grit/internal/proc/lineage"
 )
 
 // A Call is a call or a rollback, merged with the records that refer to it.
-// Of two results the later wins, but changes and findings add up.
+// Of two results the later wins, but changes and findings add up. From [Entries]
+// and [Find] it may also be an outside change, or a prompt, which has no Outcome.
 type Call struct {
 	ID   ID
 	Time time.Time
 	Record
 
 	writer uint64
+	client lineage.Process
 }
 
 func newCall(text []byte) (*Call, error) {
@@ -21,7 +25,7 @@ func newCall(text []byte) (*Call, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Call{s.Seq, s.Time, s.Record, s.Writer}, nil
+	return &Call{s.Seq, s.Time, s.Record, s.Writer, s.Process}, nil
 }
 
 func (c *Call) add(e entry) error {
@@ -40,6 +44,11 @@ func (c *Call) add(e entry) error {
 		return nil
 	}
 	c.Outcome, c.Result, c.Duration = cmp.Or(s.Outcome, OK), s.Result, s.Duration
+	if s.Refs != nil {
+		c.Refs = s.Refs
+	}
+	// A client that puts the question itself tells of the answer only afterwards.
+	c.Approval, c.Approver = cmp.Or(s.Approval, c.Approval), cmp.Or(s.Approver, c.Approver)
 	// What monitoring would have denied stays on show, unless a later step has more to say.
 	if s.Step != "" || c.Decision != DecisionWouldDeny {
 		c.Step, c.Reason = s.Step, s.Reason
@@ -59,12 +68,15 @@ func appendNew[T comparable](to, items []T) []T {
 // inferOutcome gives an outcome to a call whose records name none.
 func (c *Call) inferOutcome(alive func(writer uint64) bool) {
 	switch {
+	case c.Kind == KindPrompt:
+	case c.Kind == KindOutside:
+		c.Outcome = Outside
 	case c.Outcome == OK && c.Kind == KindRollback:
 		c.Outcome = Rollback
 	case c.Outcome != "":
 	case c.Decision == DecisionDenied, c.Decision == DecisionHeld, c.Decision == DecisionSimulated:
 		c.Outcome = Outcome(c.Decision)
-	case alive(c.writer):
+	case alive(c.writer), c.ClientPID != 0 && c.client.Running():
 		c.Outcome = Running
 	default:
 		c.Outcome = Interrupted

@@ -37,6 +37,9 @@
 // under heads/<chain>/. state/chain holds the chain's id, so that the loss of
 // the whole of audit/ shows.
 //
+// audit/interim, and its copy under heads/<chain>/interim/, is a head that
+// [Ledger.CloseQuickly] signed without a sync. Its first line has the word interim.
+//
 // # Invariants
 //
 // A head is written only after the records that it covers are synced, and only

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/grit-mcp/grit/internal/base/text"
+	"github.com/grit-mcp/grit/internal/proc/lineage"
 )
 
 // These bounds keep every line under maxLine, even if each byte needs an escape.
@@ -15,6 +16,7 @@ const (
 	maxText     = 4 << 10
 	maxItems    = 100
 	maxItem     = 512
+	maxUndone   = 200_000
 	maxPath     = 64 << 10
 	changeBytes = 64 << 10 // of paths in one line
 )
@@ -60,6 +62,22 @@ type layout struct {
 	Findings     []Finding `json:"findings"`
 	Changes      []Change  `json:"changes"`
 
+	Client       string          `json:"client"`
+	Process      lineage.Process `json:"client_process"`
+	Conversation string          `json:"conversation"`
+	Prompt       ID              `json:"prompt"`
+	Summary      string          `json:"summary"`
+	User         string          `json:"user"`
+	Host         string          `json:"host"`
+	Approval     ID              `json:"approval"`
+	Approver     string          `json:"approver"`
+	UndoesAll    []ID            `json:"undoes_all,omitempty"`
+	Partial      bool            `json:"partial"`
+	Finishes     ID              `json:"finishes"`
+	GitHead      string          `json:"git_head"`
+	GitBranch    string          `json:"git_branch"`
+	Refs         []RefMove       `json:"refs"`
+
 	Lines []string `json:"lines"`
 	From  ID       `json:"from"`
 	To    ID       `json:"to"`
@@ -97,6 +115,21 @@ func layOut(r *Record, changes []Change) *layout {
 		NotCovered:   clipList(r.NotCovered),
 		Findings:     each(r.Findings[:min(len(r.Findings), maxItems)], Finding.clipped),
 		Changes:      each(changes, Change.clipped),
+
+		Client:       clip(r.Client),
+		Conversation: clip(r.Conversation),
+		Prompt:       r.Prompt,
+		Summary:      clip(r.Summary),
+		User:         clip(r.User),
+		Host:         clip(r.Host),
+		Approval:     r.Approval,
+		Approver:     clip(r.Approver),
+		UndoesAll:    r.UndoesAll,
+		Partial:      r.Partial,
+		Finishes:     r.Finishes,
+		GitHead:      clip(r.GitHead),
+		GitBranch:    clip(r.GitBranch),
+		Refs:         each(r.Refs[:min(len(r.Refs), maxItems)], RefMove.clipped),
 	}
 }
 
@@ -139,14 +172,18 @@ func (c Change) clipped() Change {
 
 func (f Finding) clipped() Finding { return Finding{clipItem(f.Kind), clipItem(f.Rule)} }
 
-// lineOfChanges divides changes into those that fit one line, and the rest.
-func lineOfChanges(changes []Change) (first, rest []Change) {
-	size := 0
+func (m RefMove) clipped() RefMove {
+	return RefMove{clipItem(m.Ref), clipItem(m.Old), clipItem(m.New)}
+}
+
+// linesOfChanges divides changes into runs that each fit a line. There is always one.
+func linesOfChanges(changes []Change) (lines [][]Change) {
+	start, size := 0, 0
 	for i, c := range changes {
 		if size > changeBytes {
-			return changes[:i], changes[i:]
+			lines, start, size = append(lines, changes[start:i]), i, 0
 		}
 		size += len(c.Path) + 32
 	}
-	return changes, nil
+	return append(lines, changes[start:])
 }

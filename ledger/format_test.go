@@ -20,8 +20,8 @@ func goldenRecords() []Record {
 		{Kind: KindCall, Window: "w1", Agent: "default", Server: "files", Tool: "write_file", Decision: DecisionWouldDeny, Step: "path", Rule: "policy.toml:3",
 			Reason: "outside the roots", Mutates: true, Class: "filesystem:write", AllowNetwork: true, Arguments: Cut([]byte(`{"path":"é.txt"}`)), Policy: "77c0"},
 		{Kind: KindResult, Ref: 3, Outcome: Refused, Step: "scan", Result: Cut([]byte(`{"content":[]}`)), Duration: 1500 * time.Microsecond, Shared: true, RolledBack: true,
-			Changes: []Change{created("é.txt"), {"b", "deleted", true}}, NotCovered: []string{"fifo"}, Findings: []Finding{{"pii", "email"}}},
-		{Kind: KindChanges, Ref: 3, Changes: []Change{{"c", "modified", true}}},
+			Changes: []Change{created("é.txt"), {Path: "b", Kind: "deleted", Stray: true}}, NotCovered: []string{"fifo"}, Findings: []Finding{{"pii", "email"}}},
+		{Kind: KindChanges, Ref: 3, Changes: []Change{{Path: "c", Kind: "modified", Stray: true}}},
 		{Kind: KindRollback, Window: "w2", Undoes: 3},
 		{Kind: KindEvent, Name: "pause", Detail: "by hand"},
 	}
@@ -60,7 +60,7 @@ func FuzzRecord(f *testing.F) {
 	f.Add("tool", []byte(`{"a":1}`), uint16(3))
 	f.Add(`","prev":"`, []byte("{\"v\":1,\"seq\":1,\xff\n"), uint16(150))
 	f.Fuzz(func(t *testing.T, s string, raw []byte, n uint16) {
-		r := Record{Window: s, Tool: s, Arguments: Cut(raw), Command: []string{s}, Changes: []Change{{s, s, true}}, Findings: []Finding{{s, s}}}
+		r := Record{Window: s, Tool: s, Arguments: Cut(raw), Command: []string{s}, Changes: []Change{{s, s, true, true}}, Findings: []Finding{{s, s}}}
 		h := header{seq: ID(n) + 1, ref: ID(n), late: ID(n / 2), kind: KindCall, writer: firstWriter}
 		line, err := layOut(&r, r.Changes).encode(&h, time.Unix(int64(n), 0), digest{})
 		if err != nil {

@@ -28,6 +28,8 @@ type head struct {
 	hash  digest
 	key   string
 	path  string // where it was read
+	// An optional head is an interim one whose records may rightly be gone.
+	optional bool
 }
 
 func newChainID() string {
@@ -38,11 +40,13 @@ func newChainID() string {
 
 func isChainID(s string) bool { return len(s) == 32 && strings.Trim(s, "0123456789abcdef") == "" }
 
-func (h head) text() string { return fmt.Sprintf(headFormat, 1, h.chain, h.seq, h.hash[:], h.key) }
+func (h head) text(format string) string {
+	return fmt.Sprintf(format, 1, h.chain, h.seq, h.hash[:], h.key)
+}
 
 func (h head) write(d durable.Disk, k key, paths ...string) error {
 	h.key = k.public
-	signed, err := note.Sign(&note.Note{Text: h.text()}, k.signer)
+	signed, err := note.Sign(&note.Note{Text: h.text(headFormat)}, k.signer)
 	for _, path := range paths {
 		if err == nil {
 			err = durable.Replace(d, path, signed)
@@ -51,14 +55,34 @@ func (h head) write(d durable.Disk, k key, paths ...string) error {
 	return err
 }
 
-// parseHead checks a head against the key that it names. Whose key that is
+// A headParser remembers the last good head. Its copy most often has the same
+// bytes, and a signature takes longer to check than both take to read.
+type headParser struct {
+	data []byte
+	head head
+}
+
+func (p *headParser) parse(data []byte, format string) (head, error) {
+	if p.data != nil && bytes.Equal(data, p.data) {
+		return p.head, nil
+	}
+	h, err := parseNote(data, format)
+	if err == nil {
+		p.data, p.head = data, h
+	}
+	return h, err
+}
+
+func parseHead(data []byte) (head, error) { return parseNote(data, headFormat) }
+
+// parseNote checks a head against the key that it names. Whose key that is
 // is for the caller to judge.
-func parseHead(data []byte) (h head, err error) {
+func parseNote(data []byte, format string) (h head, err error) {
 	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\r\n"), []byte("\n"))
 	data = append(bytes.TrimRight(data, "\n"), '\n')
 	var version int
 	var hash []byte
-	_, err = fmt.Sscanf(string(data), headFormat, &version, &h.chain, &h.seq, &hash, &h.key)
+	_, err = fmt.Sscanf(string(data), format, &version, &h.chain, &h.seq, &hash, &h.key)
 	if version > 1 {
 		return head{}, errNewer
 	}
@@ -72,7 +96,7 @@ func parseHead(data []byte) (h head, err error) {
 		// Base64 has spare bits, which the note package lets vary.
 		_, err = base64.StdEncoding.Strict().DecodeString(n.Sigs[0].Base64)
 	}
-	if err != nil || n.Text != h.text() {
+	if err != nil || n.Text != h.text(format) {
 		return head{}, errors.New("has a bad signature")
 	}
 	return h, nil
@@ -87,12 +111,14 @@ func readSmall(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, 4096))
 }
 
-func readHead(path string) (head, error) {
+func readHead(path string) (head, error) { return new(headParser).read(path) }
+
+func (p *headParser) read(path string) (head, error) {
 	data, err := readSmall(path)
 	if err != nil {
 		return head{}, err
 	}
-	h, err := parseHead(data)
+	h, err := p.parse(data, headFormat)
 	if err != nil && err != errNewer {
 		err = damaged(fmt.Errorf("%s %w", path, err))
 	}
@@ -116,39 +142,57 @@ func (f folders) marked() string {
 	return ""
 }
 
-// copyPath names a head's second copy by the project's path and inode. A copy
+// copyName names a head's second copy by the project's path and inode. A copy
 // counts if either matches: it follows a project that is moved, or put back
 // from a backup, and leaves a duplicate free to go its own way.
-func (f folders) copyPath(chain string) (string, error) {
+func (f folders) copyName() (string, error) {
 	var st unix.Stat_t
 	dir, err := filepath.Abs(f.grit)
 	if err == nil {
 		err = unix.Stat(dir, &st)
 	}
 	place := sha256.Sum256([]byte(dir))
-	return filepath.Join(f.keys, "heads", chain, fmt.Sprintf("%x-%d", place[:8], st.Ino)), err
+	return fmt.Sprintf("%x-%d", place[:8], st.Ino), err
 }
 
-func (f folders) copies(chain string) ([]head, error) {
-	own, err := f.copyPath(chain)
+func (f folders) copyFolder(chain string) string { return filepath.Join(f.keys, "heads", chain) }
+
+func (f folders) copyPath(chain string) (string, error) {
+	name, err := f.copyName()
+	return filepath.Join(f.copyFolder(chain), name), err
+}
+
+// ownCopies returns the files in dir that count for this project.
+func (f folders) ownCopies(dir string) (paths []string, _ error) {
+	own, err := f.copyName()
 	if err != nil {
 		return nil, err
 	}
-	dir := filepath.Dir(own)
-	place, inode, _ := strings.Cut(filepath.Base(own), "-")
+	place, inode, _ := strings.Cut(own, "-")
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	var heads []head
 	for _, e := range entries {
 		if p, i, _ := strings.Cut(e.Name(), "-"); e.Name()[0] != '.' && (p == place || i == inode) {
-			h, err := readHead(filepath.Join(dir, e.Name()))
-			if err != nil {
-				return nil, err
-			}
-			heads = append(heads, h)
+			paths = append(paths, filepath.Join(dir, e.Name()))
 		}
+	}
+	return paths, nil
+}
+
+func (f folders) copies(chain string, parser *headParser) ([]head, error) {
+	paths, err := f.ownCopies(f.copyFolder(chain))
+	if err != nil {
+		return nil, err
+	}
+	var heads []head
+	for _, path := range paths {
+		h, err := parser.read(path)
+		if err != nil {
+			return nil, err
+		}
+		heads = append(heads, h)
 	}
 	return heads, nil
 }
@@ -157,7 +201,8 @@ func (f folders) copies(chain string) ([]head, error) {
 // the chain, which by then holds all that they cover.
 func (f folders) heads() ([]head, error) {
 	marked := f.marked()
-	h, err := readHead(f.head())
+	parser := new(headParser)
+	h, err := parser.read(f.head())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, missingHead(f.audit(), marked != "")
 	}
@@ -167,7 +212,7 @@ func (f folders) heads() ([]head, error) {
 	if marked != "" && marked != h.chain {
 		return nil, damaged(fmt.Errorf("%s holds chain %s, but this project's is %s", f.audit(), h.chain, marked))
 	}
-	copies, err := f.copies(h.chain)
+	copies, err := f.copies(h.chain, parser)
 	return append([]head{h}, copies...), err
 }
 
@@ -187,8 +232,9 @@ func missingHead(dir string, known bool) error {
 
 // holds checks that the chain has each head's record, and returns the newest.
 func (c *chain) holds(heads []head) (newest entry, err error) {
+	var checked head
 	for _, h := range heads {
-		if h.seq == 0 {
+		if h.seq == 0 || h.seq == checked.seq && h.hash == checked.hash {
 			continue
 		}
 		e, err := c.seek(h.seq)
@@ -201,6 +247,7 @@ func (c *chain) holds(heads []head) (newest entry, err error) {
 		if e.seq > newest.seq {
 			newest = e
 		}
+		checked = h
 	}
 	return newest, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/grit-mcp/grit/internal/base/durable"
 	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/proc/lineage"
 )
 
 // ErrNoChain means that nothing has ever been recorded in a folder.
@@ -31,6 +32,7 @@ type Ledger struct {
 	mu       sync.Mutex
 	lock     *lockFile
 	chain    string
+	signed   head // as it was when this writer last attached
 	tip      tip
 	out      output
 	attached bool        // tip is the end of the chain if out is still as we left it
@@ -108,7 +110,7 @@ func (l *Ledger) syncSegment(f *os.File) error {
 func (l *Ledger) append(r *Record) (id ID, file *os.File, err error) {
 	h := header{kind: r.Kind, ref: r.Ref, window: r.Window != ""}
 	switch r.Kind {
-	case KindStart, KindPolicy, KindCall, KindRollback, KindEvent:
+	case KindStart, KindPolicy, KindCall, KindRollback, KindEvent, KindPrompt, KindOutside:
 	case KindResult, KindChanges:
 		if h.ref == 0 && h.window {
 			if h.ref, err = ownerOf(l.audit(), r.Window); err != nil {
@@ -121,15 +123,23 @@ func (l *Ledger) append(r *Record) (id ID, file *os.File, err error) {
 	if err := l.retrySign(); err != nil {
 		return 0, nil, err
 	}
-	// The record itself comes last, so a reader that sees it has every change.
-	changes, rest := lineOfChanges(r.Changes)
-	for ; len(rest) > 0; changes, rest = lineOfChanges(rest) {
-		part := header{kind: KindChanges, ref: h.ref}
-		if err := l.atEnd(func() error { return l.write(&part, layOut(&Record{}, changes)) }); err != nil {
-			return 0, nil, err
-		}
+	if len(r.UndoesAll) > maxUndone {
+		return 0, nil, hint.With(fmt.Errorf("one rollback cannot undo more than %d calls", maxUndone), "undo them in parts")
 	}
-	body := layOut(r, changes)
+	// A record comes after its further changes, so that a reader who sees it has them
+	// all. An outside entry cannot, since they refer to it.
+	lines := linesOfChanges(r.Changes)
+	own := len(lines) - 1
+	if r.Kind == KindOutside {
+		own = 0
+	}
+	if err := l.appendChanges(h.ref, lines[:own]); err != nil {
+		return 0, nil, err
+	}
+	body := layOut(r, lines[own])
+	if body.Process, err = identify(r.ClientPID); err != nil {
+		return 0, nil, err
+	}
 	err = l.atEnd(func() error {
 		if err := l.write(&h, body); err != nil {
 			return err
@@ -137,7 +147,32 @@ func (l *Ledger) append(r *Record) (id ID, file *os.File, err error) {
 		id, file = h.seq, l.out.File
 		return nil
 	})
+	if err == nil {
+		err = l.appendChanges(id, lines[own+1:])
+	}
 	return id, file, err
+}
+
+func (l *Ledger) appendChanges(ref ID, lines [][]Change) error {
+	for _, changes := range lines {
+		body := layOut(&Record{}, changes)
+		if err := l.atEnd(func() error { return l.write(&header{kind: KindChanges, ref: ref}, body) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// identify returns nothing for no process, and for one that has exited: its call is then interrupted.
+func identify(pid int) (lineage.Process, error) {
+	if pid == 0 {
+		return lineage.Process{}, nil
+	}
+	process, err := lineage.Of(pid)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return process, err
 }
 
 // atEnd runs do with the chain locked, and l.tip at its end.
@@ -195,7 +230,8 @@ func (l *Ledger) write(h *header, body *layout) error {
 	return nil
 }
 
-// Close signs the head. Calls that have no result are interrupted from then on.
+// Close signs the head. Calls that have no result are interrupted from then on,
+// unless they have a ClientPID.
 func (l *Ledger) Close() error {
 	l.mu.Lock()
 	again := l.closed

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/proc/lineage"
 )
 
 const (
@@ -29,7 +30,10 @@ type header struct {
 }
 
 func (h *header) opensCall() bool { return h.kind == KindCall || h.kind == KindRollback }
-func (h *header) isLate() bool    { return h.ref != 0 && h.ref+near < h.seq }
+func (h *header) opensEntry() bool {
+	return h.opensCall() || h.kind == KindOutside || h.kind == KindPrompt
+}
+func (h *header) isLate() bool { return h.ref != 0 && h.ref+near < h.seq }
 
 // lists returns the newest member of each list, this record included.
 func (h *header) lists() (undo, late ID) {
@@ -138,6 +142,8 @@ type stored struct {
 	From   ID        `json:"from"`
 	To     ID        `json:"to"`
 	Prev   string    `json:"prev"`
+
+	Process lineage.Process `json:"client_process"`
 }
 
 func decode(line []byte) (*stored, error) {
@@ -145,7 +151,7 @@ func decode(line []byte) (*stored, error) {
 	if err := json.Unmarshal(line, s); err != nil {
 		return nil, damaged(fmt.Errorf("a record cannot be read: %v", err))
 	}
-	s.Duration = time.Duration(s.Micros) * time.Microsecond
+	s.Duration, s.ClientPID = time.Duration(s.Micros)*time.Microsecond, s.Process.PID
 	return s, nil
 }
 

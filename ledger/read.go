@@ -42,6 +42,17 @@ func (r *reader) close() {
 // A project with no chain has none.
 func Calls(gritDir string, from ID) iter.Seq2[*Call, error] {
 	return func(yield func(*Call, error) bool) {
+		for c, err := range Entries(gritDir, from) {
+			if (err != nil || c.Kind == KindCall || c.Kind == KindRollback) && !yield(c, err) {
+				return
+			}
+		}
+	}
+}
+
+// Entries is like Calls, but also yields prompts and outside changes.
+func Entries(gritDir string, from ID) iter.Seq2[*Call, error] {
+	return func(yield func(*Call, error) bool) {
 		r, err := openReader(folders{grit: gritDir}.audit())
 		if err == nil {
 			defer r.close()
@@ -103,7 +114,7 @@ func (r *reader) merge(from, to ID, yield func(*Call) bool) error {
 		if more, err := flush(e.seq); !more {
 			return err
 		}
-		if e.opensCall() && from <= e.seq && e.seq <= to {
+		if e.opensEntry() && from <= e.seq && e.seq <= to {
 			var c *Call
 			c, err = newCall(e.text)
 			queue = append(queue, c)
@@ -138,10 +149,10 @@ func (r *reader) findLast() (*Call, error) {
 	return nil, hint.With(fmt.Errorf("%w that changed a file", ErrNoCall), "`grit log` lists the calls")
 }
 
-// Find returns the call or rollback with a decimal id, which may be in a chain
-// that was set aside. The id "last" is the newest call with a window that left
-// a file changed, or was interrupted; it is never a rollback. The cost barely
-// grows with the chain.
+// Find returns the call, rollback, outside change or prompt with a decimal id,
+// which may be in a chain that was set aside. The id "last" is the newest call
+// with a window that left a file changed, or was interrupted; it is never any of
+// the others. The cost barely grows with the chain.
 func Find(gritDir, id string) (*Call, error) {
 	audit := folders{grit: gritDir}.audit()
 	if id == "last" {

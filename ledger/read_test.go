@@ -68,7 +68,7 @@ func TestLast(t *testing.T) {
 	undone := f.add(l, Record{Kind: KindCall, Window: "undone"})
 	f.add(l, Record{Kind: KindResult, Ref: undone, Outcome: Refused, RolledBack: true, Changes: []Change{created("b")}})
 	rollback := f.add(l, Record{Kind: KindRollback, Window: "back", Undoes: wrote})
-	f.add(l, Record{Kind: KindResult, Ref: rollback, Outcome: OK, Changes: []Change{{"a", "deleted", false}}})
+	f.add(l, Record{Kind: KindResult, Ref: rollback, Outcome: OK, Changes: []Change{{Path: "a", Kind: "deleted"}}})
 	want(wrote)
 	f.add(l, Record{Kind: KindChanges, Window: "quiet", Changes: []Change{created("c")}})
 	want(quiet)

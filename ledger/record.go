@@ -24,8 +24,10 @@ const (
 	KindCall     Kind = "call"     // Agent to Arguments, Policy, Window
 	KindResult   Kind = "result"   // Ref, Step, Reason, Outcome to RolledBack
 	KindChanges  Kind = "changes"  // Ref or Window, Changes
-	KindRollback Kind = "rollback" // Window, Undoes; a result follows it
+	KindRollback Kind = "rollback" // Window, Name, Undoes to Finishes; a result follows it
 	KindEvent    Kind = "event"    // Name, Detail, and any others that apply
+	KindPrompt   Kind = "prompt"   // Client, Conversation, Summary; its id is the prompt's
+	KindOutside  Kind = "outside"  // Window, Changes: what changed between calls
 )
 
 const (
@@ -50,7 +52,7 @@ const (
 // An Outcome is how a call ended.
 type Outcome string
 
-// The outcomes. Readers work out the last three; no result needs to carry them.
+// The outcomes. Readers work out the last four; no result needs to carry them.
 const (
 	OK          Outcome = "ok"
 	Error       Outcome = "error"
@@ -62,11 +64,12 @@ const (
 	Running     Outcome = "running"
 	Interrupted Outcome = "interrupted"
 	Rollback    Outcome = "rollback"
+	Outside     Outcome = "outside" // not a call: changes that were found between calls
 )
 
 // A Record is the content of one line. Empty fields are left out. Text is cut
-// at 4 KiB and lists at 100 items, but Changes is kept whole: a long one is
-// spread over several lines. Invalid UTF-8 is stored as U+FFFD.
+// at 4 KiB and lists at 100 items, but UndoesAll and Changes are kept whole, the
+// second over several lines if need be. Invalid UTF-8 is stored as U+FFFD.
 type Record struct {
 	Kind   Kind   `json:"kind"`
 	Ref    ID     `json:"ref"`    // the call or rollback that this record adds to
@@ -93,7 +96,28 @@ type Record struct {
 	Findings   []Finding     `json:"findings"`
 	RolledBack bool          `json:"rolled_back"`
 
-	Undoes ID `json:"undoes"`
+	Refs []RefMove `json:"refs"` // what the call moved in git
+
+	Undoes    ID   `json:"undoes"`
+	UndoesAll []ID `json:"undoes_all"` // every call, if there are several; Undoes is one of them
+	Partial   bool `json:"partial"`    // only some of their paths were asked for
+	Finishes  ID   `json:"finishes"`   // the interrupted rollback that this one completes
+
+	Client       string `json:"client"`
+	Conversation string `json:"conversation"`
+	Prompt       ID     `json:"prompt"`
+	Summary      string `json:"summary"` // a call's command or main argument, or the start of a prompt
+	// ClientPID is for a call whose result another process will write. The call
+	// is running for as long as this process is, and not just its writer.
+	ClientPID int `json:"-"` // stored as client_process, with when it started
+
+	User     string `json:"user"`
+	Host     string `json:"host"`
+	Approval ID     `json:"approval"` // the event that approved the call
+	Approver string `json:"approver"`
+
+	GitHead   string `json:"git_head"`   // HEAD's commit before the call
+	GitBranch string `json:"git_branch"` // the ref that HEAD then named, in full
 
 	Policy   string   `json:"policy"` // the policy's hash
 	Command  []string `json:"command"`
@@ -109,6 +133,16 @@ type Change struct {
 	Path  string `json:"path"` // from the project's root, or else absolute
 	Kind  string `json:"kind"` // created, modified or deleted
 	Stray bool   `json:"stray"`
+	// Uncertain marks a path that the call did not name, and that something else may have changed.
+	Uncertain bool `json:"uncertain,omitzero"`
+}
+
+// A RefMove is a change to git's HEAD, to one of its refs, or to the stash. A
+// value is a commit, or for HEAD the ref that it names; it is empty if there was none.
+type RefMove struct {
+	Ref string `json:"ref"`
+	Old string `json:"old"`
+	New string `json:"new"`
 }
 
 // A Finding is something that a scanner saw.

@@ -68,10 +68,10 @@ func restart(f folders, d durable.Disk) (aside string, err error) {
 // highestSeq gathers what evidence is left of the ids in use. Any of it may be
 // damaged, so errors only mean that there is less.
 func (f folders) highestSeq() (highest ID) {
-	heads, _ := f.copies(f.marked())
+	heads, _ := f.copies(f.marked(), new(headParser))
 	for _, dir := range append(setAside(f.grit), f.audit()) {
 		if h, err := readHead(filepath.Join(dir, "head")); err == nil {
-			copies, _ := f.copies(h.chain)
+			copies, _ := f.copies(h.chain, new(headParser))
 			heads = append(append(heads, h), copies...)
 		}
 		c, err := openChain(dir)
@@ -84,6 +84,9 @@ func (f folders) highestSeq() (highest ID) {
 			}
 		}
 		c.close()
+	}
+	for _, h := range heads {
+		heads = append(heads, f.interimHeads(h)...)
 	}
 	for _, h := range heads {
 		if h.seq < maxSeq/2 {

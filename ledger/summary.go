@@ -18,8 +18,9 @@ func Summarise(gritDir, keyDir string) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
+	heads = append(heads, f.interimHeads(heads[0])...)
 	return inChain(f.audit(), func(r *reader) (Summary, error) {
-		signed, err := r.holds(heads)
+		signed, err := r.holds(r.binding(heads))
 		if err != nil {
 			return Summary{}, err
 		}

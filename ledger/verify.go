@@ -52,7 +52,7 @@ func Verify(gritDir, keyDir string, trust Trust) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	report, err := verify(f.audit(), heads, trust)
+	report, err := verify(f.audit(), slices.Concat(heads, f.interimHeads(heads[0])), trust)
 	if err != nil {
 		return nil, err
 	}
@@ -71,10 +71,16 @@ func VerifyCopy(dir string, trust Trust) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return verify(dir, []head{h}, trust)
+	return verify(dir, append([]head{h}, readInterims(h, filepath.Join(dir, "interim"))...), trust)
 }
 
 func verify(dir string, heads []head, trust Trust) (*Report, error) {
+	c, err := openChain(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+	heads = c.binding(heads)
 	v := verifier{Report: Report{Chain: heads[0].chain, Signers: []string{heads[0].key}}}
 	for _, h := range heads {
 		v.Signed = max(v.Signed, h.seq)
@@ -96,11 +102,6 @@ func verify(dir string, heads []head, trust Trust) (*Report, error) {
 	v.heads = slices.DeleteFunc(slices.Clone(heads), func(h head) bool { return h.seq == 0 })
 	slices.SortStableFunc(v.heads, func(a, b head) int { return int(a.seq - b.seq) })
 
-	c, err := openChain(dir)
-	if err != nil {
-		return nil, err
-	}
-	defer c.close()
 	if err := v.walk(c); err != nil {
 		return nil, err
 	}
