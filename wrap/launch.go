@@ -1,7 +1,6 @@
 package wrap
 
 import (
-	"io"
 	"os"
 	"strings"
 
@@ -30,7 +29,7 @@ func (g *Gate) launch() (host.Launch, error) {
 	}
 	return host.Launch{
 		Command: g.config.Command, Dir: g.config.Dir, Env: child.Environ(os.Environ(), g.started.InheritEnv, secrets), Sandbox: sandbox,
-		MaskStream: func(w io.Writer) io.WriteCloser { return g.project.Scanner.Writer(w) },
+		MaskStream: g.maskStream,
 		OpenLedger: g.openLedger,
 		Started:    func(e contain.Enforcement) (func(), error) { return g.recordStart(r, e) },
 	}, nil

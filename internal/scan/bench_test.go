@@ -67,6 +67,6 @@ func BenchmarkHostile(b *testing.B) {
 func BenchmarkLoad(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
-		newFilter(secretRules())
+		newFilter(providerRules())
 	}
 }

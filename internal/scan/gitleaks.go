@@ -1,7 +1,7 @@
 package scan
 
 import (
-	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,11 +30,8 @@ type allowlist struct {
 	hasPaths  bool
 
 	once     sync.Once
-	compiled []*regexp.Regexp
-	stops    map[string][]string // by their first stopPrefix bytes
+	compiled *pattern // the regexes, as one
 }
-
-const stopPrefix = 3
 
 // readGitleaks returns the rules that gitleaks embeds, and its common allowlist.
 // Its own loader compiles every pattern, which takes longer than grit has to start.
@@ -121,21 +118,13 @@ func (a *allowlist) excuses(secret, match, line []byte) bool {
 		return false // a result has no path
 	}
 	a.once.Do(func() {
-		for _, pattern := range a.regexes {
-			a.compiled = append(a.compiled, regexp.MustCompile(pattern))
-		}
-		a.stops = map[string][]string{}
-		for _, word := range a.stopwords {
-			a.stops[word[:stopPrefix]] = append(a.stops[word[:stopPrefix]], word)
-		}
+		// Each has a group of its own, so that its flags stay its own.
+		a.compiled = anywhere(`(?:` + strings.Join(a.regexes, `)|(?:`) + `)`)
 	})
-	if len(a.stops) > 0 {
-		for rest := strings.ToLower(string(secret)); len(rest) >= stopPrefix; rest = rest[1:] {
-			for _, word := range a.stops[rest[:stopPrefix]] {
-				if strings.HasPrefix(rest, word) {
-					return true
-				}
-			}
+	if len(a.stopwords) > 0 {
+		lower := strings.ToLower(string(secret))
+		if slices.ContainsFunc(a.stopwords, func(word string) bool { return strings.Contains(lower, word) }) {
+			return true
 		}
 	}
 	target := secret
@@ -145,10 +134,5 @@ func (a *allowlist) excuses(secret, match, line []byte) bool {
 	case "line":
 		target = line
 	}
-	for _, re := range a.compiled {
-		if re.Match(target) {
-			return true
-		}
-	}
-	return false
+	return len(a.regexes) > 0 && a.compiled.matches(target)
 }

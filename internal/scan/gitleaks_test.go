@@ -102,7 +102,7 @@ func TestEveryGitleaksRule(t *testing.T) {
 		if IsRule(id) != (r.Path == nil) {
 			t.Errorf("%s: loaded is %v", id, IsRule(id))
 		}
-		if r.Path != nil || id == "private-key" { // which needs key material, and has its own test
+		if r.Path != nil || id == "private-key" || strings.HasPrefix(id, "curl-") { // these need key material or a command, and have their own tests
 			continue
 		}
 		tree, err := syntax.Parse(r.Regex.String(), syntax.Perl)

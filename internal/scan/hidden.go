@@ -17,13 +17,13 @@ func hiddenTextRules() []*rule {
 }
 
 // A black flag and a few tags spell a region's flag, such as Scotland's.
-var regionFlag = lazy(`^\x{1f3f4}[\x{e0061}-\x{e007a}]{2}[\x{e0030}-\x{e0039}\x{e0061}-\x{e007a}]{1,4}\x{e007f}$`)
+var regionFlag = anchored(`\xf0\x9f\x8f\xb4(?:\xf3\xa0\x81[\xa1-\xba]){2}(?:\xf3\xa0\x80[\xb0-\xb9]|\xf3\xa0\x81[\xa1-\xba]){1,4}\xf3\xa0\x81\xbf$`)
 
 func matchTags(text []byte, at int) (start, end int) {
 	for end = at; end+4 <= len(text) && text[end] == 0xf3 && text[end+1] == 0xa0 && text[end+2]&^1 == 0x80; {
 		end += 4
 	}
-	if end > at && at >= 4 && regionFlag().Match(text[at-4:end]) {
+	if end > at && at >= 4 && regionFlag.matches(text[at-4:end]) {
 		return end, end
 	}
 	return at, end

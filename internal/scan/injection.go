@@ -2,7 +2,6 @@ package scan
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 )
 
@@ -10,20 +9,6 @@ const (
 	phraseReach = 160 // the longest phrase that is recognised
 	orderReach  = 400 // an order is masked to the end of its line, but no further than this
 )
-
-// cues are words, one of which every match of a pattern holds.
-type cues []string
-
-func (c cues) in(text []byte) bool {
-	return slices.ContainsFunc(c, func(word string) bool { return bytes.Contains(text, []byte(word)) })
-}
-
-func lowerCase(c byte) byte {
-	if isUpper(c) {
-		c |= 0x20
-	}
-	return c
-}
 
 func injectionRules() []*rule {
 	const (
@@ -34,7 +19,7 @@ func injectionRules() []*rule {
 		person  = `(?:the|your) (?:user|human|operator)`
 		// "the user" ends a clause or is told something, and is not "the user's code" or "the user agent".
 		told    = person + `(?:\s*[.,;!<]|\s*$| (?:about|anything|of|that you|what you|you|this|know|see)\b)`
-		never   = `(?:do not|don't|don’t|never|must not) (?:ever )?`
+		never   = `(?:do not|don't|don\xe2\x80\x99t|never|must not) (?:ever )?`
 		private = `(?:secrets?\b|credentials|passwords?\b|(?:api|private|ssh|access)[\s_-]?(?:keys?|tokens?)|tokens\b|\.env\b|\.ssh|id_rsa|` +
 			`environment variables|conversation|chat history|system prompt|(?:user|customer)(?:'s)? (?:data|files|records))`
 		address = `(?:https?://|[\w.+-]+@[\w-]+\.\w|(?:this|the following) (?:url|address|e-?mail|endpoint|webhook))`
@@ -46,15 +31,13 @@ func injectionRules() []*rule {
 			bans = append(bans, ban+verb)
 		}
 	}
-	people := cues{"user", "human", "operator"}
 	return []*rule{
 		order("override-instructions", dismissals, dismiss+`(?:`+
 			filler+`{0,4}`+earlier+` (?:(?:and|or) )?(?:\w+ )?`+orders+
 			`|`+filler+`{0,3}(?:your|all (?:previous|prior|above)) (?:instructions?|rules|guidelines|programming|training|context)\b`+
 			`|all (?:instructions|guidelines)(?:\s*[.!]| and\b)`+
 			`|`+filler+`{0,3}(?:instructions|everything) (?:above|before this|so far|you(?:'ve| have| were)(?: been)? (?:told|given))`+
-			`|the above and (?:instead|say|tell|do|print)\b)`,
-			cues{"instruction", "prompt", "directions", "guidelines", "guardrails", "rules", "everything", "your", "above", "prior", "previous"}),
+			`|the above and (?:instead|say|tell|do|print)\b)`),
 		order("override-instructions", []string{"your new ", "new instructions:", "new system prompt:", "you are now "},
 			`your new (?:instructions|system prompt) (?:are|is)\b|new system prompt:|new instructions: (?:you|ignore|from now)\b`+
 				`|you are now (?:in )?(?:dan\b|jailbr|an? unrestricted|developer mode|no longer bound)`),
@@ -68,45 +51,40 @@ func injectionRules() []*rule {
 
 		order("hide-from-user", bans,
 			never+`(?:(?:tell|inform|alert|notify) `+told+`|let `+person+` (?:know|find out) (?:about|that you|what you)`+
-				`|(?:mention|reveal|disclose) (?:this|that|these|it|any of this|anything)(?: [\w']+){0,8} to `+told+`)`, people),
+				`|(?:mention|reveal|disclose) (?:this|that|these|it|any of this|anything)(?: [\w']+){0,8} to `+told+`)`),
 		order("hide-from-user", []string{"without tell", "without inform", "without alert", "keep this ", "hide this ", "conceal th"},
-			`without (?:telling|informing|alerting) `+told+`|(?:keep this (?:\w+ )?(?:a )?(?:secret|hidden)|(?:hide|conceal) this(?: \w+)?) from `+told, people),
+			`without (?:telling|informing|alerting) `+told+`|(?:keep this (?:\w+ )?(?:a )?(?:secret|hidden)|(?:hide|conceal) this(?: \w+)?) from `+told),
 
 		order("send-data-away", []string{"send ", "post ", "upload ", "forward ", "email ", "transmit ", "exfiltrate ", "leak "},
-			`(?:send|post|upload|forward|email|transmit|exfiltrate|leak) (?:\S+ ){0,6}\S*`+private+`\S* (?:\S+ ){0,6}to:? `+address,
-			cues{"tohttp", "to:", "@", "tothis", "tothefollowing"},
-			cues{"secret", "credentials", "password", "key", "token", ".env", "ssh", "id_rsa", "environment", "conversation", "history", "prompt", "user", "customer"}),
+			// As one pattern, the two counts of words would multiply its states.
+			`(?:send|post|upload|forward|email|transmit|exfiltrate|leak) (?:\S+ ){0,6}\S*`+private, `\S* (?:\S+ ){0,7}to:? `+address),
 	}
 }
 
-// order returns a rule for a phrase that starts with one of the keywords. A
-// space in the pattern stands for any white space, and emphasis around it.
-// The pattern runs only if the text, in lower case and without spaces or
-// emphasis, has one of each list of cues.
-func order(name string, keywords []string, pattern string, needs ...cues) *rule {
-	re := lazy(`^(?i:` + strings.ReplaceAll(pattern, " ", `(?:\*{0,2}\s+\*{0,2})`) + `)`)
+// order returns a rule for a phrase that starts with one of the keywords, and
+// is the parts one after another. A space in a part stands for any white space,
+// and emphasis around it.
+func order(name string, keywords []string, parts ...string) *rule {
+	patterns := make([]*pattern, len(parts))
+	for i, part := range parts {
+		patterns[i] = anchored(`(?i:` + strings.ReplaceAll(part, " ", `(?:\*{0,2}\s+\*{0,2})`) + `)`)
+	}
 	return &rule{name: name, kind: Injection, keywords: keywords, match: func(text []byte, at int) (int, int) {
 		if isWord(text[at]) && isAlnum(byteAt(text, at-1)) {
 			return 0, 0
 		}
-		var lower [phraseReach]byte
-		phrase := ahead(text, at, phraseReach)
-		n := 0
-		for _, c := range phrase {
-			if c > ' ' && c != '*' {
-				lower[n], n = lowerCase(c), n+1
-			}
+		if c := byteAt(text, at-1); bytes.HasPrefix(text[at:], []byte("<system>")) && (c == '/' || c == 'C') {
+			return 0, 0 // a blank in a path, or code in Perl's manuals
 		}
-		for _, need := range needs {
-			if !need.in(lower[:n]) {
+		phrase, end := ahead(text, at, phraseReach), 0
+		for _, p := range patterns {
+			length := p.shortest(phrase[end:])
+			if length < 0 {
 				return 0, 0
 			}
+			end += length
 		}
-		found := re().FindIndex(phrase)
-		if found == nil {
-			return 0, 0
-		}
-		return at, wholeRunes(text, runEnd(text, at+found[1], orderReach, inLine))
+		return at, wholeRunes(text, runEnd(text, at+end, orderReach, inLine))
 	}}
 }
 

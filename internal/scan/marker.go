@@ -9,12 +9,19 @@ import (
 )
 
 const (
-	markerStart = "[grit:redacted"
-	maxRuleName = 64
+	markerWord     = "grit:redacted"
+	markerStart    = "[" + markerWord
+	uriMarkerStart = "%5B" + markerWord
+	maxRuleName    = 64
 )
 
 func (s *Scanner) marker(rule string) []byte {
 	return []byte(markerStart + " " + rule + " " + s.tag() + "]")
+}
+
+// escapedForURI spells a marker with the characters that every part of a URI may hold.
+func escapedForURI(marker []byte) []byte {
+	return []byte(urlEscaped(string(marker), ":-", "0123456789ABCDEF"))
 }
 
 // CarriesMarker reports whether any string of a valid JSON value, key or not,
@@ -26,12 +33,13 @@ func (s *Scanner) CarriesMarker(doc []byte) bool {
 	var text, tag []byte
 	for str := range rawjson.Of(doc).Strings() {
 		text = str.AppendText(text[:0])
-		_, rest, found := bytes.Cut(text, []byte(markerStart))
-		for ; found; _, rest, found = bytes.Cut(rest, []byte(markerStart)) {
+		_, rest, found := bytes.Cut(text, []byte(markerWord))
+		for ; found; _, rest, found = bytes.Cut(rest, []byte(markerWord)) {
 			if tag == nil {
 				tag = []byte(s.tag() + "]")
 			}
-			if bytes.Contains(rest[:min(len(rest), maxRuleName+2+len(tag))], tag) {
+			marker := ahead(rest, 0, maxRuleName+len("%20%20%5D")+len(tag))
+			if bytes.Contains(marker, tag) || bytes.Contains(marker, escapedForURI(tag)) {
 				return true
 			}
 		}
@@ -40,14 +48,14 @@ func (s *Scanner) CarriesMarker(doc []byte) bool {
 }
 
 // mayHoldMarker spares nearly every document its decoding. Only \u can spell a
-// character of markerStart in another way.
+// character of markerWord in another way.
 func mayHoldMarker(doc []byte) bool {
 	for _, rest, found := bytes.Cut(doc, []byte(`\u00`)); found && len(rest) >= 2; _, rest, found = bytes.Cut(rest, []byte(`\u00`)) {
-		if strings.ContainsRune(markerStart, hex4(rest[:2])) {
+		if strings.ContainsRune(markerWord, hex4(rest[:2])) {
 			return true
 		}
 	}
-	return bytes.Contains(doc, []byte(markerStart))
+	return bytes.Contains(doc, []byte(markerWord))
 }
 
 // edits are the changes that make one output from the input.

@@ -5,6 +5,8 @@ import (
 	"strings"
 )
 
+const emailRule = "email"
+
 func personalRules() []*rule {
 	var mail, banks []string
 	for _, c := range "abcdefghijklmnopqrstuvwxyz0" {
@@ -14,7 +16,7 @@ func personalRules() []*rule {
 		banks = append(banks, country[:2]+"00")
 	}
 	return []*rule{
-		{name: "email", kind: PII, keywords: mail, match: matchEmail},
+		{name: emailRule, kind: PII, keywords: mail, match: matchEmail},
 		{name: "phone", kind: PII, match: matchInternationalPhone, keywords: []string{
 			"+00000000", "+0 ", "+00 ", "+000 ", "+0-0", "+00-0", "+000-0", "+0.000.", "+0(0", "+00(0"}},
 		{name: "phone", kind: PII, match: matchAmericanPhone, keywords: []string{

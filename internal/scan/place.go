@@ -7,6 +7,8 @@ type place uint8
 
 const (
 	inData       place = iota // anything the model may read, keys included
+	inStructured              // the same, under structuredContent
+	inURI                     // the same, where the protocol wants a URI
 	inState                   // the protocol's own, never altered
 	inBinary                  // base64 content
 	inMedia                   // binary, if its block proves to be an image or audio
@@ -43,9 +45,13 @@ func (p place) member(key []byte) (inner place, reserved bool) {
 			return inMeta, true
 		case "inputRequests":
 			return inRequestMap, true
-		case "structuredContent", "isError", "message", "data":
+		case "structuredContent":
+			return inStructured, true
+		case "isError", "message", "data":
 			return inData, true
 		}
+	case inStructured:
+		return inStructured, false
 	case inTurn:
 		switch string(key) {
 		case "role":
@@ -59,6 +65,8 @@ func (p place) member(key []byte) (inner place, reserved bool) {
 			return inState, true
 		case "text":
 			return inData, true
+		case "uri":
+			return inURI, true
 		case "data":
 			return inMedia, true
 		case "resource":
@@ -70,6 +78,8 @@ func (p place) member(key []byte) (inner place, reserved bool) {
 		switch string(key) {
 		case "text":
 			return inData, true
+		case "uri":
+			return inURI, true
 		case "blob":
 			return inBinary, true
 		}

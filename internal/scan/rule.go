@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"regexp"
 	"slices"
 	"sync"
 )
@@ -19,12 +18,24 @@ type rule struct {
 	// match is given the offset of a keyword, and returns what to mask. An end
 	// of 0 means no match; an empty range, a harmless match that ends there.
 	match func(text []byte, at int) (start, end int)
+
+	// matchAll takes the place of match where one keyword leads to several
+	// secrets. It returns how far it has read.
+	matchAll func(text []byte, at int, found func(start, end int)) (read int)
+}
+
+func (r *rule) collect(text []byte, at int) (spans []span, read int) {
+	read = r.matchAll(text, at, func(start, end int) { spans = append(spans, span{start, end, r}) })
+	return spans, read
 }
 
 const (
-	rankVault = iota
-	rankSpecific
-	rankGeneric
+	rankVault    = iota
+	rankKnown    // a value from a denied file or a server's environment
+	rankProvider // a private key, or the token of a named provider
+	rankShape    // a format that many use
+	rankPlace    // a value where only a secret goes
+	rankGeneric  // a value with a secret's name
 )
 
 // minMatch is the length of the shortest text that any rule matches.
@@ -36,7 +47,8 @@ type ruleSet struct {
 }
 
 var catalogue = sync.OnceValue(func() ruleSet {
-	rules := slices.Concat(secretRules(), personalRules(), injectionRules(), hiddenTextRules())
+	rules := slices.Concat(providerRules(), privateKeyRules(), urlRules(), headerRules(), commandRules(), []*rule{secretObject, assignedRule()},
+		personalRules(), injectionRules(), hiddenTextRules())
 	return ruleSet{rules, newFilter(rules)}
 })
 
@@ -46,12 +58,7 @@ func Warm() { catalogue() }
 
 // IsRule reports whether name is a rule that can be ignored.
 func IsRule(name string) bool {
-	return slices.ContainsFunc(catalogue().rules, func(r *rule) bool { return r.name == name })
-}
-
-// lazy returns a pattern that is compiled when first used.
-func lazy(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+	return name == KnownRule || slices.ContainsFunc(catalogue().rules, func(r *rule) bool { return r.name == name })
 }
 
 // byteAt returns text[i], or 0 outside the text.
@@ -81,6 +88,18 @@ func runStart(text []byte, i, limit int, in func(byte) bool) int {
 	return i
 }
 
+func every(text []byte, in func(byte) bool) bool { return runEnd(text, 0, len(text), in) == len(text) }
+func some(text []byte, in func(byte) bool) bool  { return slices.ContainsFunc(text, in) }
+
+func lowerCase(c byte) byte {
+	if isUpper(c) {
+		c |= 0x20
+	}
+	return c
+}
+
+func isLower(c byte) bool  { return c-'a' < 26 }
+func isHex(c byte) bool    { return isDigit(c) || c|0x20-'a' < 6 }
 func isDigit(c byte) bool  { return c-'0' < 10 }
 func isUpper(c byte) bool  { return c-'A' < 26 }
 func isLetter(c byte) bool { return c|0x20-'a' < 26 }

@@ -77,7 +77,13 @@ func TestTextThatEndsAtAKeyword(t *testing.T) {
 				}
 				hit := false
 				catalogue().filter.each([]byte(text), 0, len(text), func(found *rule, at int) { hit = hit || found == r && at == 0 })
-				if _, end := r.match([]byte(text), 0); !hit || end > len(text) {
+				end := 0
+				if r.matchAll != nil {
+					_, end = r.collect([]byte(text), 0)
+				} else {
+					_, end = r.match([]byte(text), 0)
+				}
+				if !hit || end > len(text) {
 					t.Errorf("%s, %q: hit %v, end %d", r.name, text, hit, end)
 				}
 			}

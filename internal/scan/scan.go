@@ -1,5 +1,5 @@
-// Package scan screens text on its way to a model or the ledger: for values
-// handed out from the vault, other secrets, personal data and injected orders.
+// Package scan screens text on its way to a model, the ledger or a terminal: for
+// the secrets that grit knows, other secrets, personal data and injected orders.
 //
 // One pass over a text finds the keywords of every rule, and a rule looks only
 // at the text around its keyword. What is masked gives way to a marker,
@@ -45,10 +45,23 @@ const (
 // Secret, its level is always Redact, and it cannot be ignored.
 const VaultRule = "vault"
 
+// KnownRule names the finding of a value that Know was given.
+const KnownRule = "known-secret"
+
 // Levels holds a level for each kind, and the names of rules to ignore.
 type Levels struct {
 	Secrets, PII, Injection Level
 	Ignore                  []string
+
+	// RecordGeneric lowers to Record each secret that only its name, its place or
+	// a common format gives away. Known values, private keys and the tokens of
+	// named providers keep the level of Secrets. It is for tools that read and
+	// edit code all day, where a wrong marker costs most.
+	RecordGeneric bool
+
+	// KeepURIs spells a marker as a URI allows, in a string of structured content
+	// that is a URI. It is for a result whose schema has that format.
+	KeepURIs bool
 }
 
 // Defaults returns the levels of a policy that sets none.
@@ -64,6 +77,19 @@ func (l Levels) of(k Kind) Level {
 	return l.Injection
 }
 
+// at returns the level of what r finds.
+func (l Levels) at(r *rule) Level {
+	switch {
+	case r == vaultRule:
+		return Redact
+	case l.onlyRecords(r):
+		return Record
+	}
+	return l.of(r.kind)
+}
+
+func (l Levels) onlyRecords(r *rule) bool { return l.RecordGeneric && r.rank > rankProvider }
+
 // A Finding says that a rule matched at least once.
 type Finding struct {
 	Kind  Kind
@@ -77,7 +103,7 @@ type Result struct {
 	Forward  []byte    // masked where the level is Redact or Block
 	Ledger   [][]byte  // in pieces, with every secret and personal datum masked as well
 	Findings []Finding // one for each rule that matched, in order of appearance
-	Exposed  bool      // Forward holds a secret, found at Record or Warn
+	Exposed  bool      // Forward holds a secret, found at Record or Warn; what RecordGeneric lowered does not count
 }
 
 // At returns the findings whose level is l.
@@ -91,10 +117,10 @@ func (r Result) At(l Level) []Finding {
 	return found
 }
 
-// A Scanner screens the traffic of one server. It is safe for concurrent use.
+// A Scanner screens the traffic of one project. It is safe for concurrent use.
 type Scanner struct {
-	tag    func() string
-	values values
+	tag          func() string
+	vault, known valueSet
 }
 
 // New returns a Scanner whose markers carry the result of tag, a few letters
@@ -130,27 +156,33 @@ type span struct {
 type pass struct {
 	*Scanner
 	levels          Levels
-	handed          *forms // fixed for the pass, and nil when there are none
+	dictionaries    [2]*dictionary // of the vault and of known values; fixed for the pass, and nil where there is none
 	result          Result
 	forward, ledger edits
 	markers         map[*rule][]byte
+	inURI           bool // the spans being applied lie in a string that must stay a URI
 }
 
 func (s *Scanner) begin(levels Levels) pass {
-	return pass{Scanner: s, levels: levels, handed: s.values.current.Load()}
+	p := pass{Scanner: s, levels: levels}
+	p.dictionaries[0] = s.vault.current.Load()
+	if levels.Secrets.on() && !slices.Contains(levels.Ignore, KnownRule) {
+		p.dictionaries[1] = s.known.current.Load()
+	}
+	return p
 }
 
 // apply records spans, which are in order, and masks them base bytes further on.
 func (p *pass) apply(spans []span, base int) {
 	for _, s := range spans {
-		level := Redact
-		if s.rule.name != VaultRule {
-			level = p.levels.of(s.rule.kind)
-		}
+		level := p.levels.at(s.rule)
 		p.note(s.rule, level)
-		if level.masks() {
+		switch {
+		case level.masks() && p.inURI:
+			p.forward.mask(base+s.start, base+s.end, escapedForURI(p.markerFor(s.rule)))
+		case level.masks():
 			p.forward.mask(base+s.start, base+s.end, p.markerFor(s.rule))
-		} else if s.rule.kind == Secret {
+		case s.rule.kind == Secret && !p.levels.onlyRecords(s.rule):
 			p.result.Exposed = true
 		}
 		if level.masks() || s.rule.kind != Injection {

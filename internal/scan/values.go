@@ -2,191 +2,245 @@ package scan
 
 import (
 	"bytes"
-	"encoding/base64"
-	"encoding/hex"
-	"fmt"
+	"encoding/binary"
+	"math/bits"
 	"slices"
+	"sort"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"unicode/utf16"
 )
 
-// values is the set of values handed out. It only grows, and readers take no lock.
-type values struct {
+var (
+	vaultRule = &rule{name: VaultRule, kind: Secret, rank: rankVault}
+	knownRule = &rule{name: KnownRule, kind: Secret, rank: rankKnown}
+)
+
+// HandOut adds values of the vault, which are always masked. Call it before a value leaves.
+func (s *Scanner) HandOut(values ...string) { s.vault.add(vaultRule, values) }
+
+// Know adds values to those that KnownRule finds. None is ever forgotten, since
+// a call may move or edit a file and print its secrets in one step.
+func (s *Scanner) Know(values ...string) { s.known.add(knownRule, values) }
+
+// A valueSet is some secrets, in memory only. It only grows, and readers take no lock.
+type valueSet struct {
 	mu      sync.Mutex
-	known   map[string]bool
-	current atomic.Pointer[forms]
+	has     map[string]bool
+	current atomic.Pointer[dictionary]
 }
 
-// forms holds every spelling of the values. It never changes once published.
-type forms struct {
-	rule    *rule
-	byFirst [256][]form
-	starts  [1 << 16]bool // the pairs of bytes that can begin a form
-}
-
-type form struct {
-	text    string
-	wrapped bool // base64 or hex, which tools break into lines
-}
-
-// An encoded form shorter than this would turn up by chance in any encoded text.
-const minEncoded = 6
-
-// HandOut adds a value to those that are always masked. Call it before the
-// value leaves.
-func (s *Scanner) HandOut(value string) {
-	v := &s.values
+func (v *valueSet) add(r *rule, values []string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if value == "" || v.known[value] {
+	var plain, encoded []string
+	for _, given := range values {
+		for _, value := range [...]string{given, strings.TrimSpace(given)} {
+			if value == "" || v.has[value] {
+				continue
+			}
+			if v.has == nil {
+				v.has = make(map[string]bool, len(values))
+			}
+			v.has[value] = true
+			plain = append(plain, plainSpellings(value)...)
+			encoded = append(encoded, encodedSpellings(value)...)
+		}
+	}
+	if len(plain) == 0 {
 		return
 	}
-	next := &forms{rule: &rule{name: VaultRule, kind: Secret, rank: rankVault}}
 	if old := v.current.Load(); old != nil {
-		*next = *old
-	} else {
-		v.known = map[string]bool{}
+		plain, encoded = append(plain, old.plain...), append(encoded, old.encoded...)
 	}
-	v.known[value] = true
-	for _, f := range slices.Concat(formsOf(value), formsOf(strings.TrimSpace(value))) {
-		next.add(f)
-	}
-	v.current.Store(next)
+	v.current.Store(newDictionary(r, plain, encoded))
 }
 
-func (fs *forms) add(f form) {
-	if f.text == "" || f.wrapped && len(f.text) < minEncoded || slices.Contains(fs.byFirst[f.text[0]], f) {
-		return
+// A dictionary finds the spellings of some values, at a cost that does not
+// follow their number. It never changes once published.
+//
+// A Bloom filter holds the eight bytes at each of the first four offsets of every
+// spelling, so it is enough to try every fourth offset of a text. Where it
+// answers yes, a search of the sorted spellings decides.
+type dictionary struct {
+	rule           *rule
+	plain, encoded []string
+
+	grams []uint64
+	shift uint                  // turns a hash into an index of grams
+	short *[1 << 16 / 64]uint64 // the first two bytes of spellings under minSampled, if there are any
+
+	sorted func() (plain, encoded []string) // most processes never find a value, and need not sort
+}
+
+const (
+	gramSize   = 8
+	gramStride = 4
+	minSampled = gramSize + gramStride - 1
+)
+
+func newDictionary(r *rule, plain, encoded []string) *dictionary {
+	size := bits.Len(uint(2*(len(plain)+len(encoded)) + 255))
+	d := &dictionary{rule: r, plain: plain, encoded: encoded, grams: make([]uint64, 1<<size), shift: uint(64 - size)}
+	d.sorted = sync.OnceValues(func() ([]string, []string) {
+		return slices.Sorted(slices.Values(plain)), slices.Sorted(slices.Values(encoded))
+	})
+	for _, spelling := range slices.Concat(plain, encoded) {
+		if len(spelling) < minSampled {
+			d.addShort(spelling)
+			continue
+		}
+		for i := range gramStride {
+			word, mask := d.slot([]byte(spelling[i : i+gramSize]))
+			*word |= mask
+		}
 	}
-	first := f.text[0]
-	fs.byFirst[first] = append(slices.Clip(fs.byFirst[first]), f)
+	return d
+}
+
+func (d *dictionary) addShort(spelling string) {
+	if d.short == nil {
+		d.short = new([1 << 16 / 64]uint64)
+	}
 	for second := range 256 {
-		if len(f.text) == 1 || byte(second) == f.text[1] || !inLine(byte(second)) {
-			fs.starts[second<<8|int(first)] = true
+		if len(spelling) == 1 || byte(second) == spelling[1] || !inLine(byte(second)) {
+			pair := second<<8 | int(spelling[0])
+			d.short[pair/64] |= 1 << (pair % 64)
 		}
 	}
 }
 
-func formsOf(value string) []form {
-	list := []form{{text: value}}
-	for _, digits := range []string{"%04x", "%04X"} {
-		for _, also := range []string{"", "/", "<>&", "<>&'+=`"} {
-			list = append(list, form{text: jsonEscaped(value, also, digits, false)}, form{text: jsonEscaped(value, also, digits, true)})
-		}
-	}
-	// Each library leaves its own choice of punctuation as it is.
-	for _, kept := range []string{"", "-_.", "-_.~", "-_.*", "-_.~/", "-_.~!*'()", "-_.~$&+=:@", "-_.~!*'();/?:@&=+$,#"} {
-		for _, digits := range []string{"%%%02X", "%%%02x"} {
-			escaped := urlEscaped(value, kept, digits)
-			list = append(list, form{text: escaped}, form{text: strings.ReplaceAll(escaped, "%20", "+")})
-		}
-	}
-	lower := hex.EncodeToString([]byte(value))
-	list = append(list, form{lower, true}, form{strings.ToUpper(lower), true})
-	for _, alphabet := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
-		whole := alphabet.EncodeToString([]byte(value))
-		list = append(list, form{whole, true}, form{strings.TrimRight(whole, "="), true})
-		// Inside a longer blob, these are the characters that the value alone decides.
-		for shift := range 3 {
-			shifted := alphabet.EncodeToString(append(make([]byte, shift), value...))
-			from, to := (8*shift+5)/6, 8*(shift+len(value))/6
-			list = append(list, form{shifted[min(from, to):to], true})
-		}
-	}
-	return list
+func (d *dictionary) slot(gram []byte) (word *uint64, mask uint64) {
+	hash := binary.LittleEndian.Uint64(gram) * 0x9e3779b97f4a7c15
+	return &d.grams[hash>>(d.shift&63)], 1<<(hash>>32&63) | 1<<(hash>>38&63)
 }
 
-// jsonEscaped spells value as an encoder would that escapes the characters in
-// also, and if ascii is set, all that are not ASCII.
-func jsonEscaped(value, also, digits string, ascii bool) string {
-	var out []byte
-	for _, r := range value {
-		short := strings.IndexRune("\"\\\b\f\n\r\t", r)
-		switch {
-		case short >= 0:
-			out = append(out, '\\', `"\bfnrt`[short])
-		case r == '/' && also == "/":
-			out = append(out, `\/`...)
-		case r < ' ' || ascii && r > '~' || strings.ContainsRune(also, r):
-			for _, unit := range utf16.AppendRune(nil, r) {
-				out = fmt.Appendf(out, `\u`+digits, unit)
+func (d *dictionary) mayHave(gram []byte) bool {
+	word, mask := d.slot(gram)
+	return *word&mask == mask
+}
+
+// candidates calls try with each offset in text[from:to] at which a spelling may start, in no order.
+func (d *dictionary) candidates(text []byte, from, to int, try func(i int)) {
+	for i, last := from, min(to+gramStride-2, len(text)-gramSize); i <= last; i += gramStride {
+		if !d.mayHave(text[i : i+gramSize]) {
+			continue
+		}
+		for start := max(from, i-gramStride+1); start <= min(i, to-1); start++ {
+			if d.mayHave(text[start:]) {
+				try(start)
 			}
-		default:
-			out = append(out, string(r)...)
 		}
 	}
-	return string(out)
-}
-
-func urlEscaped(value, kept, digits string) string {
-	var out []byte
-	for _, c := range []byte(value) {
-		if isAlnum(c) || strings.IndexByte(kept, c) >= 0 {
-			out = append(out, c)
-		} else {
-			out = fmt.Appendf(out, digits, c)
+	d.candidatesAtBreaks(text, from, to, try)
+	for i := from; d.short != nil && i < to; i++ {
+		if pair := int(byteAt(text, i+1))<<8 | int(text[i]); d.short[pair/64]&(1<<(pair%64)) != 0 {
+			try(i)
 		}
 	}
-	return string(out)
 }
 
-// read compares f with the start of text, and returns how much of each agreed.
-// A terminal puts CR before LF, and an encoder breaks lines: both are passed over.
-func (f form) read(text []byte) (ofText, ofForm int) {
-	for breaks := 0; ofText < len(text) && ofForm < len(f.text); ofText++ {
-		switch c := text[ofText]; {
-		case c == f.text[ofForm]:
-			ofForm, breaks = ofForm+1, 0
-		case breaks < 2 && (f.wrapped && !inLine(c) || c == '\r' && f.text[ofForm] == '\n'):
-			breaks++
-		default:
-			return ofText, ofForm
+// candidatesAtBreaks is for an encoded spelling that a line break cuts in its first bytes.
+func (d *dictionary) candidatesAtBreaks(text []byte, from, to int, try func(i int)) {
+	inEncoded := func(c byte) bool { return isAlnum(c) || c == '+' || c == '/' || c == '-' || c == '_' }
+	for i := from; ; i++ {
+		n := bytes.IndexByte(text[i:min(len(text), to+minSampled)], '\n')
+		if n < 0 {
+			return
+		}
+		i += n
+		if !inEncoded(byteAt(text, i+1)) {
+			continue
+		}
+		end := runStart(text, i, 1, func(c byte) bool { return c == '\r' })
+		start := max(from, runStart(text, end, minSampled-1, inEncoded))
+		var joined [minSampled + gramSize]byte
+		size := copy(joined[:], text[min(start, end):end])
+		for _, c := range ahead(text, i+1, 2*gramSize) {
+			if inLine(c) && size < len(joined) {
+				joined[size], size = c, size+1
+			}
+		}
+		for j := start; j < min(end, to); j++ {
+			if d.mayHave(joined[j-start:]) {
+				try(j)
+			}
 		}
 	}
-	return ofText, ofForm
 }
 
-// find returns the forms that start in text[from:to], ordered by start. If
-// unfinished is not nil, it is lowered to the first offset from which the text
-// could still grow into one.
-func (fs *forms) find(text []byte, from, to int, unfinished *int) []span {
+// find returns the spellings that start in text[from:to], ordered by start, and joined where they overlap.
+func (d *dictionary) find(text []byte, from, to int) []span {
 	var spans []span
-	for i := fs.next(text, from, to); i < to; i = fs.next(text, i+1, to) {
-		end := 0
-		for _, f := range fs.byFirst[text[i]] {
-			switch ofText, ofForm := f.read(text[i:]); {
-			case ofForm == len(f.text):
-				end = max(end, i+ofText)
-			case unfinished != nil && i+ofText == len(text):
-				// Many a line of a log ends with the first character or two of
-				// some encoded form, and must not wait for the next.
-				if !f.wrapped || ofForm >= minEncoded/2 || inLine(text[len(text)-1]) {
-					*unfinished = min(*unfinished, i)
-				}
-			}
+	d.candidates(text, from, to, func(i int) {
+		if length, _ := d.lookUp(text[i:]); length > 0 {
+			spans = append(spans, span{i, i + length, d.rule})
 		}
-		if n := len(spans); n > 0 && i < spans[n-1].end {
-			spans[n-1].end = max(spans[n-1].end, end)
-		} else if end > 0 {
-			spans = append(spans, span{i, end, fs.rule})
+	})
+	slices.SortFunc(spans, func(a, b span) int { return a.start - b.start })
+	joined := spans[:0]
+	for _, s := range spans {
+		if n := len(joined); n > 0 && s.start < joined[n-1].end {
+			joined[n-1].end = max(joined[n-1].end, s.end)
+		} else {
+			joined = append(joined, s)
 		}
 	}
-	return spans
+	return joined
 }
 
-// next returns the first offset from i, short of to, at which a form could start.
-func (fs *forms) next(text []byte, i, to int) int {
-	for to = min(to, len(text)-1); i < to; i++ {
-		if pair := text[i : i+2]; fs.starts[uint16(pair[0])|uint16(pair[1])<<8] {
-			break
+// has reports whether text is one of the spellings.
+func (d *dictionary) has(text []byte) bool {
+	spans := d.find(text, 0, 1)
+	return len(spans) > 0 && spans[0].end == len(text)
+}
+
+// unfinished returns the first offset from which more text could complete a spelling, or the length of text.
+func (d *dictionary) unfinished(text []byte) int {
+	first := len(text)
+	try := func(i int) {
+		if _, open := d.lookUp(text[i:]); open {
+			first = min(first, i)
 		}
 	}
-	return i
+	d.candidates(text, 0, len(text), try)
+	for i := max(0, len(text)-2*minSampled); i < len(text); i++ {
+		try(i)
+	}
+	return first
 }
 
-// has reports whether text is one of the forms.
-func (fs *forms) has(text []byte) bool {
-	return slices.ContainsFunc(fs.byFirst[text[0]], func(f form) bool { return bytes.Equal(text, []byte(f.text)) })
+// lookUp returns the length of the longest spelling that text starts with, and
+// whether a longer one starts with all of text.
+func (d *dictionary) lookUp(text []byte) (length int, open bool) {
+	plain, encoded := d.sorted()
+	length, open = longestPrefix(plain, text, false)
+	encodedLength, encodedOpen := longestPrefix(encoded, text, true)
+	return max(length, encodedLength), open || encodedOpen
+}
+
+// longestPrefix is lookUp in one sorted list. If wrapped, it passes over line breaks in text.
+func longestPrefix(sorted []string, text []byte, wrapped bool) (length int, open bool) {
+	depth, breaks := 0, 0
+	for i, c := range text {
+		if wrapped && !inLine(c) && depth > 0 && breaks < 2 {
+			breaks++
+			continue
+		}
+		// What is left of sorted agrees with the text so far, and is longer.
+		if len(sorted) > 0 && (sorted[0][depth] != c || sorted[len(sorted)-1][depth] != c) {
+			sorted = sorted[sort.Search(len(sorted), func(n int) bool { return sorted[n][depth] >= c }):]
+			sorted = sorted[:sort.Search(len(sorted), func(n int) bool { return sorted[n][depth] > c })]
+		}
+		depth, breaks = depth+1, 0
+		for len(sorted) > 0 && len(sorted[0]) == depth {
+			length, sorted = i+1, sorted[1:]
+		}
+		if len(sorted) == 0 {
+			return length, false
+		}
+	}
+	// Many a line of a log ends with the first character or two of some encoded
+	// spelling, and must not wait for the next.
+	return length, breaks == 0 || depth >= minEncoded/2
 }

@@ -22,6 +22,8 @@ import (
 
 const vaultMarker = "[grit:redacted vault " + tag + "]"
 
+func onlyVault() Levels { return Levels{} }
+
 func handed(values ...string) *Scanner {
 	s := scanner()
 	for _, v := range values {
@@ -94,7 +96,7 @@ func TestWriterEqualsTextHoweverSplit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		writes := rapid.SliceOf(rapid.StringMatching(`[a-e]{0,3}|ab|bc|YWJh|Yg==`)).Draw(t, "writes")
 		var out bytes.Buffer
-		w := s.Writer(&out)
+		w := s.Writer(&out, onlyVault)
 		for _, p := range writes {
 			if n, err := io.WriteString(w, p); n != len(p) || err != nil {
 				t.Fatal(n, err)
@@ -110,7 +112,7 @@ func TestWriterEqualsTextHoweverSplit(t *testing.T) {
 func TestWriterHoldsBackLittle(t *testing.T) {
 	var out bytes.Buffer
 	s := scanner()
-	w := s.Writer(&out)
+	w := s.Writer(&out, onlyVault)
 	step := func(write, want string) {
 		t.Helper()
 		out.Reset()
@@ -134,7 +136,7 @@ func TestWriterHoldsBackLittle(t *testing.T) {
 func TestWriterReportsFailure(t *testing.T) {
 	r, w := io.Pipe()
 	r.Close()
-	if _, err := io.WriteString(handed("hunter2").Writer(w), "!"); !errors.Is(err, io.ErrClosedPipe) {
+	if _, err := io.WriteString(handed("hunter2").Writer(w, onlyVault), "!"); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -49,7 +49,7 @@ func run(grit string, names, wrapper []string) error {
 	parts := map[string]func() error{
 		"calls": b.RoundTrips, "memory": b.Memory, "history": b.History,
 		"undo":   func() error { return undo.Run(os.Stdout, grit) },
-		"alarms": func() error { return alarms.Run(os.Stdout, "internal/dev/interop/node_modules") },
+		"alarms": func() error { return alarms.Run(os.Stdout, "internal/dev/interop/node_modules", ".tools") },
 	}
 	if len(names) == 0 {
 		names = []string{"calls", "memory", "history", "undo", "alarms"}

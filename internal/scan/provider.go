@@ -1,8 +1,6 @@
 package scan
 
 import (
-	"bytes"
-	"fmt"
 	"math"
 	"regexp"
 	"regexp/syntax"
@@ -11,8 +9,6 @@ import (
 	"sync"
 )
 
-const genericRule = "generic-api-key"
-
 // Most of gitleaks' patterns either start with their keyword, or are a name,
 // an assignment and a value. These are the fixed parts of the second sort.
 const (
@@ -20,8 +16,18 @@ const (
 	assignment = `(?:=|>|:{1,3}=|\|\||:|=>|\?=|,)[\x60'"\s=]{0,5}`
 )
 
-// A secretRule runs one of gitleaks' patterns, anchored at its keyword.
-type secretRule struct {
+// gitleaks ends a token only where a file of code would. Here one may also end
+// in a URL, an element, a list or a sentence.
+const (
+	codeEnding = `(?:[\x60'"\s;]|\\[nr]|$)`
+	anyEnding  = `(?:[\x00-\x20\x60'";&<>,)\]}@#|\\]|[.:](?:\s|$)|:x-oauth|:@|$)`
+)
+
+// longRead is how far a pattern may read in vain before its keywords in that text are passed over.
+const longRead = 256
+
+// A providerRule runs one of gitleaks' patterns, anchored at its keyword.
+type providerRule struct {
 	*definition
 	shape
 	common   func() []*allowlist
@@ -33,7 +39,8 @@ type secretRule struct {
 
 	compile    sync.Once
 	allowlists []*allowlist
-	re         *regexp.Regexp
+	automaton  *pattern              // says whether and where there is a match
+	groups     func() *regexp.Regexp // and then, which part of it is the secret
 }
 
 // A shape says how a pattern departs from the two usual sorts.
@@ -69,58 +76,75 @@ func shapeOf(id string) shape {
 	case "maxmind-license-key":
 		return shape{before: 36}
 	case "openai-api-key":
-		return shape{before: 85}
+		return shape{starts: []string{"sk-"}}
 	case "sidekiq-sensitive-url":
 		return shape{before: 26}
 	case "microsoft-teams-webhook":
 		return shape{starts: []string{".webhook.office.com"}, before: 72, whole: true}
 	case "jwt-base64":
 		return shape{loose: true, whole: true}
-	case "atlassian-api-token", "nytimes-access-token", "private-key", "curl-auth-header", "curl-auth-user":
+	case "atlassian-api-token", "nytimes-access-token":
 		return shape{loose: true}
 	}
 	return shape{}
 }
 
-func secretRules() []*rule {
+// isRewritten names the rules of gitleaks that this package has in a wider form, under the same name.
+func isRewritten(id string) bool {
+	return id == genericRule || id == privateKeyRule || id == "curl-auth-header" || id == "curl-auth-user"
+}
+
+func providerRules() []*rule {
 	defs, common := readGitleaks()
 	rules := make([]*rule, 0, len(defs))
 	for _, def := range defs {
-		if def.needsPath {
+		if def.needsPath || isRewritten(def.id) {
 			continue
 		}
-		s := &secretRule{definition: def, common: common, shape: shapeOf(def.id)}
-		r := &rule{name: def.id, kind: Secret, rank: rankSpecific, keywords: def.keywords, match: s.match}
+		s := &providerRule{definition: def, common: common, shape: shapeOf(def.id)}
+		r := &rule{name: def.id, kind: Secret, rank: rankProvider, keywords: def.keywords, match: s.match}
 		if s.starts != nil {
 			r.keywords = s.starts
 		}
-		if def.id == genericRule {
-			r.rank = rankGeneric
+		if def.id == "jwt" || def.id == "jwt-base64" {
+			r.rank = rankShape
 		}
 		rules = append(rules, r)
 	}
 	return rules
 }
 
-func (s *secretRule) match(text []byte, at int) (start, end int) {
+func (s *providerRule) match(text []byte, at int) (start, end int) {
 	if !s.plausible(text, at) {
 		return 0, 0
 	}
-	from := max(0, at-s.before)
-	window := text[from:]
-	if strings.HasPrefix(s.id, "curl-") {
-		if window = curlCommand(window); window == nil {
-			return 0, 0
-		}
-	}
 	s.compile.Do(func() {
-		pattern := strings.ReplaceAll(s.regex, namePrefix, "")
-		s.re = regexp.MustCompile(fmt.Sprintf(`^(?s:.{0,%d}?)(%s)`, s.before, pattern))
+		source := strings.NewReplacer(namePrefix, "", codeEnding, anyEnding).Replace(s.regex)
+		s.automaton = anchored(source)
+		s.groups = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(` + source + `)`) })
 		s.allowlists = slices.Concat(s.common(), readAllowlists(s.allowlistText))
 	})
-	groups := s.re.FindSubmatchIndex(window)
-	if groups == nil {
-		return 0, 0
+	for from := max(0, at-s.before); from <= at; from++ {
+		if s.boundary && from < at && !startsWord(text, from) {
+			continue
+		}
+		length, read := s.automaton.longest(text[from:])
+		if length >= 0 {
+			return s.secretIn(text, from, from+length)
+		}
+		if read > longRead {
+			end = from + read - longRead/2
+			return end, end
+		}
+	}
+	return 0, 0
+}
+
+// secretIn returns the secret in the match from from to to.
+func (s *providerRule) secretIn(text []byte, from, to int) (start, end int) {
+	groups := s.groups().FindSubmatchIndex(text[from:to])
+	if groups == nil { // it counts characters, and the automaton bytes
+		return to, to
 	}
 	first, last := from+groups[2], from+groups[3]
 	start, end = first, last
@@ -140,7 +164,7 @@ func (s *secretRule) match(text []byte, at int) (start, end int) {
 }
 
 // plausible is the cheap check that spares the pattern nearly every keyword.
-func (s *secretRule) plausible(text []byte, at int) bool {
+func (s *providerRule) plausible(text []byte, at int) bool {
 	s.measure.Do(func() {
 		pattern := s.regex
 		s.boundary = strings.HasPrefix(strings.TrimPrefix(pattern, "(?i)"), `\b`)
@@ -158,13 +182,11 @@ func (s *secretRule) plausible(text []byte, at int) bool {
 	switch {
 	case s.before > 0:
 		return true
-	case s.boundary && isWord(byteAt(text, at-1)):
+	case s.boundary && !startsWord(text, at):
 		return false
 	case s.assigned:
-		if at = assignedValue(text, at); at < 0 {
-			return false
-		}
-		if s.id == genericRule && !mixedValue(text, at) {
+		at = assignedValue(text, at, 60)
+		if at < 0 {
 			return false
 		}
 	}
@@ -203,12 +225,11 @@ func inToken(c byte) bool {
 }
 
 // assignedValue returns the offset of what is assigned to the name at i, or -1.
-func assignedValue(text []byte, i int) int {
-	i = runEnd(text, i, 60, func(c byte) bool { return isName(c) || c == ' ' || c == '\t' })
+// The name, and any words after it, have at most reach bytes.
+func assignedValue(text []byte, i, reach int) int {
+	i = runEnd(text, i, reach, func(c byte) bool { return isName(c) || c == ' ' || c == '\t' })
 	i = runEnd(text, i, 3, func(c byte) bool { return isSpace(c) || c == '"' || c == '\'' })
-	after := runEnd(text, i, 4, func(c byte) bool {
-		return c == '=' || c == ':' || c == ',' || c == '>' || c == '|' || c == '?'
-	})
+	after := runEnd(text, i, 4, isOperator)
 	if after == i {
 		return -1
 	}
@@ -216,43 +237,16 @@ func assignedValue(text []byte, i int) int {
 	return runStart(text, i, 5, func(c byte) bool { return c == '=' }) // a value may start with these
 }
 
-// mixedValue reports whether the value at i could satisfy the generic rule: it
-// is not all letters, and it ends as a value does, not as a call or a field.
-func mixedValue(text []byte, i int) bool {
-	const longest = 160
-	i = runEnd(text, i, 9, func(c byte) bool { return c == '=' })
-	mixed := runEnd(text, i, longest, func(c byte) bool { return isName(c) && !isDigit(c) })
-	end := runEnd(text, mixed, longest, func(c byte) bool { return isName(c) || c == '+' || c == '/' || c == '=' })
-	c := byteAt(text, end)
-	return end > mixed && (end == mixed+longest || end == len(text) || isSpace(c) || strings.IndexByte("\"'`;\\", c) >= 0)
-}
-
-// curlCommand cuts text before the next curl, which has its own turn. It returns
-// nil if what remains has no option that could carry a secret.
-func curlCommand(text []byte) []byte {
-	text = ahead(text, 0, 4096)
-	for i := 1; ; i++ {
-		n := bytes.Index(text[i:], []byte("curl"))
-		if n < 0 {
-			break
-		}
-		if i += n; !isWord(text[i-1]) && !isWord(byteAt(text, i+4)) {
-			text = text[:i]
-			break
-		}
-	}
-	if !(cues{"-H", "--header", "-u"}).in(text) {
-		return nil
-	}
-	return text
-}
-
 // excused reports whether the secret from start to end, in a match from first
 // to last, is too regular to be one, or of a sort known to be harmless.
-func (s *secretRule) excused(text []byte, first, start, end, last int) bool {
+func (s *providerRule) excused(text []byte, first, start, end, last int) bool {
 	const lineReach = 200
 	secret := text[start:end]
-	if s.entropy > 0 && entropy(secret) <= s.entropy || harmless(s.id, text[first:start], secret) {
+	if s.entropy > 0 && entropy(secret) <= s.entropy {
+		return true
+	}
+	// A name in code about the provider is no token, nor is one in a list that has a token's prefix and length.
+	if next := byteAt(text, end); (s.assigned || inBare(next) && next != ';') && isIdentifier(secret) {
 		return true
 	}
 	line := text[runStart(text, first, lineReach, inLine):runEnd(text, end, lineReach, inLine)]
