@@ -57,6 +57,8 @@ type Held struct {
 	Why      string    `json:"why"`
 	Time     time.Time `json:"time"` // of the latest attempt
 	Approved time.Time `json:"approved,omitzero"`
+
+	Details `json:"-"`
 }
 
 // ID returns the id of the latest attempt.
@@ -122,6 +124,24 @@ func (s *Store) Redeem(c Call) (id string, err error) {
 	return id, nil
 }
 
+// Lookup returns the entry of c, if c is waiting or approved.
+func (s *Store) Lookup(c Call) (h Held, ok bool, err error) {
+	_, key, err := c.canonical()
+	if err != nil {
+		return h, false, err
+	}
+	return s.held(key)
+}
+
+func (s *Store) held(key string) (h Held, ok bool, err error) {
+	h, err = shelved[Held](s, heldShelf, key).Read()
+	if err != nil || !h.live() {
+		return Held{}, false, err
+	}
+	err = s.addDetails(&h, key)
+	return h, err == nil, err
+}
+
 // Held returns the calls that are waiting or approved, oldest first.
 func (s *Store) Held() ([]Held, error) {
 	files, err := s.list(heldShelf.name)
@@ -130,11 +150,11 @@ func (s *Store) Held() ([]Held, error) {
 	}
 	var calls []Held
 	for _, f := range files {
-		h, err := shelved[Held](s, heldShelf, strings.TrimSuffix(f.Name(), ".json")).Read()
+		h, ok, err := s.held(strings.TrimSuffix(f.Name(), ".json"))
 		if err != nil {
 			return nil, err
 		}
-		if h.live() {
+		if ok {
 			calls = append(calls, h)
 		}
 	}
@@ -163,14 +183,20 @@ func notHeld(id string) error {
 
 // Approve lets exactly the call in h pass once, within ApprovalLife from now.
 // Approving it again renews the approval, and does not add a second one.
+// h.Approval says whose it is.
 func (s *Store) Approve(h Held) (Held, error) {
 	_, key, err := h.canonical()
 	if err != nil {
 		return h, err
 	}
+	// The details come first, since a waiting wrapper may use the approval at once.
+	h.Approved = now()
+	if err := s.sign(key, h); err != nil {
+		return h, err
+	}
 	var live bool
 	err = shelved[Held](s, heldShelf, key).Update(func(stored *Held) bool {
-		live, h.Approved = stored.live(), now()
+		live = stored.live()
 		stored.Approved = h.Approved
 		return live
 	})

@@ -4,6 +4,8 @@
 //	rates.json         when each token bucket will be full again
 //	labels.json        each agent's label, and what raised it
 //	held/KEY.json      a call that waits for a person; KEY is the hash of the call
+//	details/KEY.json   the rules that held it, its paths, and who approved it
+//	standing.json      approvals that last for a time
 //	values/ID.json     the value behind var://ID
 //	tag.json           the tag in this project's redaction markers
 //	running/*.json     a wrapper, for as long as it holds a lock on the file
