@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/grit-mcp/grit/internal/dev/testkit"
 	"github.com/grit-mcp/grit/wrap"
 )
@@ -141,5 +143,22 @@ func TestCallThatHasEndedIsNoLongerOpen(t *testing.T) {
 			p.Must(err)
 			wantParts(t, string(result), "did not name")
 		})
+	}
+}
+
+func TestWriteGivesUpItsTurnAtOnce(t *testing.T) {
+	p := testkit.NewProject(t, toolEntry("write", namesPath))
+	h := hostIn(t, p, false)
+	for _, reply := range []wrap.Reply{emptyReply, {Err: context.Canceled}} {
+		_, err := h.Complete(t.Context(), h.begin("write", `{"path":"a"}`), reply)
+		p.Must(err)
+
+		// A turn that was kept would lapse by itself, so only the lock shows the difference.
+		turn := flock.New(p.Path(".grit/snapshots/turn"))
+		free, err := turn.TryLock()
+		turn.Close()
+		if !free {
+			t.Fatalf("the turn is still taken (%v)", err)
+		}
 	}
 }
