@@ -32,6 +32,16 @@ type Config struct {
 	Deny      []Pattern
 	ReadOnly  []Pattern
 	Unprotect []Pattern // exempt from the built-in protection
+
+	// UnprotectWhereAll also exempts a path that each of its lists covers. It
+	// is for several policies that must agree.
+	UnprotectWhereAll []Globs
+}
+
+// Globs are roots or globs, and the rule that lists them.
+type Globs struct {
+	Globs []string
+	Rule  string
 }
 
 // Roots are folders, and the rule that lists them.
@@ -92,7 +102,24 @@ type Denial struct {
 	// Own is set if the path is, holds, or cannot be told from one of grit's
 	// own files. Such a denial is preferred to any other.
 	Own bool
+
+	Kind Kind
 }
+
+// A Kind says what sort of rule refused a path. The graver kinds come first.
+type Kind int
+
+// The kinds.
+const (
+	Unresolved Kind = iota + 1 // grit cannot tell where the path leads, or what it holds.
+	OwnFile                    // It is one of grit's own files.
+	Denied                     // A deny covers it.
+	ReadOnly                   // A read_only covers it.
+	Git                        // It is, or is in, a .git.
+	Secret                     // By its name it is an environment file or a private key.
+	Protected                  // Changing it could run code, unwrap grit or dodge a snapshot.
+	Outside                    // It is under none of the allowed roots.
+)
 
 const (
 	builtIn    = "built-in protection"
@@ -109,6 +136,12 @@ type Rules struct {
 	deny      []rule
 	readOnly  []rule
 	unprotect []rule
+	agreeing  []ruleList // UnprotectWhereAll
+}
+
+type ruleList struct {
+	rules []rule
+	rule  string
 }
 
 type ownPath struct{ path, folded string }
@@ -135,6 +168,13 @@ func New(c Config) *Rules {
 		deny:      compile(c.Deny),
 		readOnly:  compile(c.ReadOnly),
 		unprotect: compile(c.Unprotect),
+	}
+	for _, list := range c.UnprotectWhereAll {
+		var patterns []Pattern
+		for _, glob := range list.Globs {
+			patterns = append(patterns, Pattern{glob, list.Rule})
+		}
+		r.agreeing = append(r.agreeing, ruleList{compile(patterns), list.Rule})
 	}
 	for _, own := range append([]string{".grit"}, c.Own...) {
 		path := pathglob.Abs(own, c.Project, c.Home)
@@ -171,6 +211,7 @@ func (r *Rules) Check(q Request) (Result, *Denial) {
 			Reason: fmt.Sprintf("cannot tell where %s leads: %v", shorten(q.Path), err),
 			Hint:   "name the file by its plain absolute path; if the argument is not a path, list those that are in the tool's paths",
 			Own:    true,
+			Kind:   Unresolved,
 		}
 	}
 	var denial *Denial
@@ -184,6 +225,31 @@ func (r *Rules) Check(q Request) (Result, *Denial) {
 		}
 	}
 	return res, denial
+}
+
+// Judge applies the rules to a path that is already resolved, such as one of a
+// [Result], and returns the gravest kind of denial, or nil. It reads no disk.
+// So for Write it sees the roots and grit's own files that lie below the path,
+// but no file that only a search of the folder would find.
+func (r *Rules) Judge(path string, access Access) *Denial {
+	folded := pathglob.Fold(path)
+	d := r.owned(folded)
+	if d == nil {
+		d = r.restricted(path, folded, access)
+	}
+	if access == Write {
+		below := r.rootsBelow(folded)
+		if d == nil || below != nil && below.Kind < d.Kind {
+			d = below
+		}
+	}
+	if d == nil {
+		d = r.outside(path)
+	}
+	if d != nil {
+		d.Reason = fmt.Sprintf("%s is %s", r.spell(path), d.Reason)
+	}
+	return d
 }
 
 // judge applies every rule to one name. Only a place that a tool may reach
@@ -214,7 +280,7 @@ func (r *Rules) outside(path string) *Denial {
 			if slices.Equal(set.Paths, []string{r.project}) {
 				advice += `, beside "."`
 			}
-			return &Denial{Rule: set.Rule, Reason: "outside the allowed roots", Hint: advice}
+			return &Denial{Rule: set.Rule, Reason: "outside the allowed roots", Hint: advice, Kind: Outside}
 		}
 	}
 	return nil
@@ -223,24 +289,25 @@ func (r *Rules) outside(path string) *Denial {
 func (r *Rules) restricted(path, folded string, access Access) *Denial {
 	for _, p := range r.deny {
 		if p.MayCover(path, folded) {
-			return p.denial("denied by %q", "deny")
+			return p.denial(Denied, "denied by %q", "deny")
 		}
 	}
 	if access != Read {
 		for _, p := range r.readOnly {
 			if p.MayCover(path, folded) {
-				return p.denial("read-only under %q", "read_only")
+				return p.denial(ReadOnly, "read-only under %q", "read_only")
 			}
 		}
 	}
 	return r.protected(path, folded, access)
 }
 
-func (p rule) denial(format, key string) *Denial {
+func (p rule) denial(kind Kind, format, key string) *Denial {
 	return &Denial{
 		Rule:   p.Rule,
 		Reason: fmt.Sprintf(format, p.Pattern.Glob),
 		Hint:   fmt.Sprintf("to allow it, take %q out of %s", p.Pattern.Glob, key),
+		Kind:   kind,
 	}
 }
 

@@ -35,7 +35,7 @@ func (w *walk) resolve(path string) error {
 		return nil
 	}
 	w.last = path
-	if !mayHaveTwin(path) && path == filepath.Clean(path) && hasNoLinks(path) {
+	if !mayHaveTwin(path) && !strings.Contains(path, "~") && path == filepath.Clean(path) && hasNoLinks(path) {
 		w.paths = appendNew(w.paths, path)
 		return nil
 	}
@@ -72,6 +72,13 @@ func (w *walk) follow(at, rest string, links int) error {
 		if missing > 0 {
 			at, missing = next, missing+1
 			continue
+		}
+		longNames, err := longNamesOf(at, name)
+		if err != nil {
+			return err
+		}
+		for _, long := range longNames {
+			forks = append(forks, fork{at, long + "/" + rest, links})
 		}
 		target, err := os.Readlink(next)
 		switch {
@@ -117,7 +124,7 @@ func (w *walk) follow(at, rest string, links int) error {
 	}
 	for _, f := range forks {
 		if w.twins++; w.twins > maxTwins {
-			return errors.New("too many names differ only in Unicode form")
+			return errors.New("too many names differ only in Unicode form, or could have this short name")
 		}
 		if err := w.follow(f.at, f.rest, f.links); err != nil {
 			return err
