@@ -74,7 +74,7 @@ cleared = { allow_network = true, clearance = "secret" }`)
 		}
 	}
 	for path, want := range map[string]Label{"INBOX/a": untrusted, "a/b.private": secret, "inboxes": {}} {
-		if got := p.Raises([]string{"/other", p.abs(path)}); got != want {
+		if got := p.Raises([]string{"/other", p.decoder().abs(path)}); got != want {
 			t.Errorf("%s raises %+v", path, got)
 		}
 	}

@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -30,18 +31,21 @@ type cedarFile struct {
 	policies   *cedar.PolicySet
 	hasPermit  bool
 	attributes []string // every name that the policies look up
+
+	// comparedWith has, for an attribute, a value that the policies compare it with.
+	comparedWith map[cedar.String]cedar.Value
 }
 
 func (d *decoder) cedarFile(n *node) {
-	path := d.root(n)
-	data, err := d.read(path)
+	l, path := d.layer, d.root(n)
+	data, err := d.loader.read(path)
 	if err != nil {
 		d.fail(n, fmt.Sprintf("cannot read the Cedar file: %v", err), "give its path from the project's root, or remove cedar")
 		return
 	}
-	d.Files = append(d.Files, path)
-	d.Hash = sum([]byte(d.Hash + "\n" + sum(data) + "\n"))
-	c := &cedarFile{name: d.display(path)}
+	l.files = append(l.files, path)
+	l.hash = sum([]byte(l.hash + "\n" + sum(data) + "\n"))
+	c := &cedarFile{name: d.loader.display(path), comparedWith: map[cedar.String]cedar.Value{}}
 	// As for the policy itself, an empty file is most likely one being saved.
 	if len(data) == 0 {
 		d.fail(n, c.name+" is empty", "put a policy or a comment in it, or remove cedar")
@@ -50,7 +54,7 @@ func (d *decoder) cedarFile(n *node) {
 	if err := c.parse(data); err != nil {
 		d.fail(n, fmt.Sprintf("%s: %v", c.name, err), "mend the Cedar file")
 	}
-	d.cedar = c
+	l.cedar = c
 }
 
 func (c *cedarFile) parse(data []byte) error {
@@ -60,23 +64,17 @@ func (c *cedarFile) parse(data []byte) error {
 	}
 	// Cedar ends a comment only at LF, and would lose what an editor shows on the lines after it.
 	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u0085", "\n", "\u2028", "\n", "\u2029", "\n").Replace(string(text))
-	if c.policies, err = cedar.NewPolicySetFromBytes(c.name, []byte(lines)); err != nil {
+	if err := checkCedarSize(lines); err != nil {
 		return err
 	}
-	for _, p := range c.policies.All() {
-		c.hasPermit = c.hasPermit || p.Effect() == cedar.Permit
-	}
-	// In Cedar's JSON form, each lookup and each "has" names its key as "attr".
-	tree, err := c.policies.MarshalJSON()
+	c.policies, err = cedar.NewPolicySetFromBytes(c.name, []byte(lines))
 	if err != nil {
 		return err
 	}
-	named := false
-	for s := range rawjson.Of(tree).Strings() {
-		if named && !s.IsKey() {
-			c.attributes = append(c.attributes, s.Text())
-		}
-		named = s.IsKey() && s.Is("attr")
+	for _, id := range slices.Sorted(maps.Keys(c.policies.Map())) {
+		p := c.policies.Get(id)
+		c.hasPermit = c.hasPermit || p.Effect() == cedar.Permit
+		c.noteLookups(p)
 	}
 	c.attributes = set(c.attributes)
 	return nil
@@ -84,15 +82,34 @@ func (c *cedarFile) parse(data []byte) error {
 
 // HasCedar reports whether the policy names a Cedar file, so that a caller can
 // skip gathering what only [Policy.CheckCedar] needs.
-func (p *Policy) HasCedar() bool { return p.cedar != nil }
+func (p *Policy) HasCedar() bool {
+	return slices.ContainsFunc(p.layers, func(l *layer) bool { return l.cedar != nil }) ||
+		slices.ContainsFunc(p.parts, func(part part[*Policy]) bool { return part.value.HasCedar() })
+}
 
-// CheckCedar asks the Cedar file, if there is one. A forbid that matches
-// denies, and so does any error. If the file has a permit, one must match.
+// CheckCedar asks each layer's Cedar file. A forbid that matches denies, and so
+// does any error. If a file has a permit, one of that file's must match.
 func (p *Policy) CheckCedar(call Call) *Denial {
-	c := p.cedar
-	if c == nil {
-		return nil
+	for _, l := range p.layers {
+		if l.cedar == nil {
+			continue
+		}
+		for _, seen := range call.Entry.seenBy(l) {
+			own := call
+			own.Entry = seen
+			if d := l.cedar.check(own); d != nil {
+				return d
+			}
+		}
 	}
+	return firstDenial(p.parts, func(i int, p *Policy) *Denial {
+		own := call
+		own.Entry = call.Entry.part(i)
+		return p.CheckCedar(own)
+	})
+}
+
+func (c *cedarFile) check(call Call) *Denial {
 	arguments, err := c.value(rawjson.Of(call.Arguments), 0)
 	if err != nil {
 		return &Denial{Rule: c.name, Reason: err.Error(), Hint: "send the arguments as the tool's schema gives them"}
@@ -100,11 +117,25 @@ func (p *Policy) CheckCedar(call Call) *Denial {
 	if arguments == nil {
 		arguments = cedar.NewRecord(nil)
 	}
+	if d := c.verdict(c.ask(call, arguments)); d != nil {
+		return d
+	}
+	converted := c.converted(arguments, nil)
+	if converted.Equal(arguments) {
+		return nil
+	}
+	decision, diagnostic := c.ask(call, converted)
+	// A policy that fails only on a converted value was written for the one that was sent.
+	diagnostic.Errors = nil
+	return c.verdict(decision, diagnostic)
+}
+
+func (c *cedarFile) ask(call Call, arguments cedar.Value) (cedar.Decision, cedar.Diagnostic) {
 	paths := make([]cedar.Value, len(call.Paths))
 	for i, path := range call.Paths {
 		paths[i] = cedar.String(path)
 	}
-	decision, diagnostic := cedar.Authorize(c.policies, nil, cedar.Request{
+	return cedar.Authorize(c.policies, nil, cedar.Request{
 		Principal: cedar.NewEntityUID("Agent", cedar.String(call.Agent)),
 		Action:    cedar.NewEntityUID("Action", "call"),
 		Resource:  cedar.NewEntityUID("Tool", cedar.String(call.Entry.Server+"/"+call.Tool)),
@@ -119,6 +150,9 @@ func (p *Policy) CheckCedar(call Call) *Denial {
 			}),
 		}),
 	})
+}
+
+func (c *cedarFile) verdict(decision cedar.Decision, diagnostic cedar.Diagnostic) *Denial {
 	// Policies run in no set order, so the first in the file is the one named.
 	switch {
 	case len(diagnostic.Errors) > 0:

@@ -4,45 +4,46 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/grit-mcp/grit/internal/argpath"
 	"github.com/grit-mcp/grit/internal/base/pathglob"
 	"github.com/grit-mcp/grit/internal/base/tomltree"
 )
 
-// decode reads a whole policy. Servers' sections are checked here, and read
-// again when a command line says what they apply to.
-func (p *Policy) decode(top *node) error {
-	d := &decoder{Policy: p}
+// policy reads a whole file into the layer. Servers' sections are checked here,
+// and read again when a command line says what they apply to.
+func (d *decoder) policy(top *node) {
+	l := d.layer
 	// First, so that a newer file is not refused for the keys that make it newer.
 	if n := top.Get("version"); n != nil && d.count(n) != 1 {
 		d.fail(n, fmt.Sprintf("the policy has version %s, and this grit reads version 1", n.Text), "upgrade grit")
 	}
 	d.table(top, keys{
 		"version":       func(*node) {},
-		"allow":         func(n *node) { p.allow = d.roots(n) },
-		"deny":          func(n *node) { p.Deny = list(d, n, d.pattern) },
-		"read_only":     func(n *node) { p.ReadOnly = list(d, n, d.pattern) },
-		"unprotect":     func(n *node) { p.Unprotect = list(d, n, d.pattern) },
-		"require_token": func(n *node) { p.RequireToken = d.boolean(n) },
+		"allow":         func(n *node) { l.allow = d.roots(n) },
+		"deny":          func(n *node) { l.deny = list(d, n, d.pattern) },
+		"read_only":     func(n *node) { l.readOnly = list(d, n, d.pattern) },
+		"unprotect":     func(n *node) { l.unprotect = list(d, n, d.pattern) },
+		"require_token": func(n *node) { l.requireToken = d.boolean(n) },
+		"prompts":       func(n *node) { l.prompts = d.boolean(n) },
+		"notify":        func(n *node) { l.notify = d.notify(n) },
 		"cedar":         d.cedarFile,
-		"snapshot":      d.snapshot,
-		"scan":          func(n *node) { d.scan(n, &p.Scan) },
+		"snapshot":      func(n *node) { d.snapshot(n, new(Snapshot)) },
+		"scan":          func(n *node) { d.scan(n, &l.scan) },
 		"flow":          d.flow,
-		"hooks":         d.hooks,
+		"hooks":         func(n *node) { l.hooks = d.hooks(n) },
+		"commands":      func(n *node) { l.commands = d.commands(n) },
+		"builtin":       d.builtin,
 		"agents": func(n *node) {
 			for _, section := range d.entries(n) {
-				p.agents[section.Key] = d.agent(section)
+				l.agents[section.Key] = d.agent(section)
 			}
 		},
 		"servers": func(n *node) {
 			for _, section := range d.entries(n) {
-				p.servers[section.Key] = section
 				d.server(section, new(Server))
 				for _, entry := range append([]*node{section.Get("defaults")}, section.Get("tools").Members()...) {
 					d.tool(entry, new(Tool))
@@ -50,11 +51,9 @@ func (p *Policy) decode(top *node) error {
 			}
 		},
 	})
-	return d.err
 }
 
-func (d *decoder) snapshot(n *node) {
-	s := &d.Snapshot
+func (d *decoder) snapshot(n *node, s *Snapshot) {
 	d.table(n, keys{
 		"exclude":   func(n *node) { s.Exclude = list(d, n, d.glob) },
 		"max_files": func(n *node) { s.MaxFiles = d.count(n) },
@@ -79,19 +78,19 @@ func (d *decoder) flow(n *node) {
 		return pathglob.Compile(d.pattern(n).Glob, d.options.Root, d.options.Home)
 	}
 	d.table(n, keys{
-		"untrusted": func(n *node) { d.untrusted = list(d, n, compile) },
-		"secret":    func(n *node) { d.secret = list(d, n, compile) },
+		"untrusted": func(n *node) { d.layer.untrusted = list(d, n, compile) },
+		"secret":    func(n *node) { d.layer.secret = list(d, n, compile) },
 	})
 }
 
-func (d *decoder) agent(n *node) *Agent {
-	a := newAgent(n.Key, n.Place())
+func (d *decoder) agent(n *node) agentSection {
+	a := agentSection{layer: d.layer, rule: n.Place()}
 	operation := func(n *node) string { return choice(d, n, "read", "write") }
 	d.table(n, keys{
 		"tools":         func(n *node) { a.tools = limit{list(d, n, d.glob), n.Place()} },
 		"operations":    func(n *node) { a.operations = limit{list(d, n, operation), n.Place()} },
 		"classes":       func(n *node) { a.classes = limit{list(d, n, d.glob), n.Place()} },
-		"rate":          func(n *node) { a.Rate = d.rate(n) },
+		"rate":          func(n *node) { a.rate = d.rate(n) },
 		"tainted_write": func(n *node) { a.taintedWrite = d.taintedWrite(n) },
 	})
 	return a
@@ -99,63 +98,6 @@ func (d *decoder) agent(n *node) *Agent {
 
 func (d *decoder) taintedWrite(n *node) setting {
 	return setting{choice(d, n, Deny, Approve, Warn, Allow), n.Place()}
-}
-
-func (d *decoder) hooks(n *node) {
-	if n.Kind != tomltree.Array {
-		d.fail(n, `"hooks" must be a list of tables`, "start each hook with [[hooks]], in double brackets")
-	}
-	d.Hooks = list(d, n, func(n *node) Hook {
-		h := Hook{Tools: []string{"*"}, Timeout: 5 * time.Second, Rule: n.Place()}
-		d.table(n, keys{
-			"when":    func(n *node) { h.After = choice(d, n, "before", "after") == "after" },
-			"tools":   func(n *node) { h.Tools = list(d, n, d.glob) },
-			"command": func(n *node) { h.Command = d.command(n) },
-			"timeout": func(n *node) { h.Timeout = d.duration(n) },
-		})
-		if n.Get("when") == nil || len(h.Command) == 0 {
-			d.fail(n, "a hook needs when and command", `write them like when = "before" and command = ["./check", "--strict"]`)
-		}
-		d.protectNamed(h.Command)
-		return h
-	})
-}
-
-// command takes a list of words, or one string that needs no shell.
-func (d *decoder) command(n *node) []string {
-	var words []string
-	if n.Kind == tomltree.String {
-		if strings.ContainsAny(n.Text, "\"'`\\$|&;<>()*") {
-			d.fail(n, "a hook's command is not run by a shell", `write it as a list of words, or as ["sh", "-c", "..."]`)
-		}
-		words = strings.Fields(n.Text)
-	} else {
-		words = list(d, n, d.text)
-	}
-	for i, word := range words {
-		if strings.HasPrefix(word, "~/") {
-			words[i] = d.abs(word)
-		}
-	}
-	return words
-}
-
-// protectNamed adds the files that a command names to Files, if they are in the
-// project or the home folder. Its program, or a script, may be yet to be written.
-func (d *decoder) protectNamed(command []string) {
-	near := func(path string) bool {
-		return pathglob.Under(path, d.options.Root) || pathglob.Under(path, d.options.Home)
-	}
-	inputs, outputs := argpath.InCommand(command)
-	for _, name := range slices.Concat(inputs, outputs) {
-		path := d.abs(name)
-		info, err := os.Stat(path)
-		runs := name == command[0] && strings.Contains(name, "/") || isScript(name) && !strings.ContainsAny(name, " =$")
-		if (err == nil && info.Mode().IsRegular() || err != nil && runs) &&
-			(near(path) || near(pathglob.Real(path))) && !slices.Contains(d.Files, path) {
-			d.Files = append(d.Files, path)
-		}
-	}
 }
 
 // server reads the keys of a section, apart from its tools, over those in s.
@@ -169,7 +111,7 @@ func (d *decoder) server(n *node, s *Server) {
 		"tools":         func(n *node) { d.toolNames(n) },
 		"secret_env":    func(n *node) { s.Child.SecretEnv = d.secretEnv(n) },
 		"files":         func(n *node) { s.Files = list(d, n, d.root) },
-		"deny_methods":  func(n *node) { s.denyMethods = limit{list(d, n, d.glob), n.Place()} },
+		"deny_methods":  func(n *node) { s.denyMethods = []limit{{list(d, n, d.glob), n.Place()}} },
 		"inherit_env":   func(n *node) { s.Child.InheritEnv = list(d, n, d.glob) },
 		"pin":           func(n *node) { s.Pin = choice(d, n, Block, Warn, Off) },
 		"sandbox":       func(n *node) { s.Child.Sandbox = choice(d, n, SandboxOff, SandboxAuto, SandboxRequire) },
@@ -213,7 +155,7 @@ func (d *decoder) tool(n *node, t *Tool) {
 		return
 	}
 	d.table(n, keys{
-		"action":        func(n *node) { t.Action, t.actionRule = choice(d, n, Allow, Approve, Deny), n.Place() },
+		"action":        func(n *node) { t.action = setting{choice(d, n, Allow, Approve, Deny), n.Place()} },
 		"mutates":       func(n *node) { t.Mutates = d.boolean(n) },
 		"snapshot":      func(n *node) { t.Snapshot = choice(d, n, CoverTree, CoverPaths, CoverNone) },
 		"paths":         func(n *node) { t.Paths = list(d, n, d.selector) },
@@ -226,13 +168,15 @@ func (d *decoder) tool(n *node, t *Tool) {
 		"secrets":       func(n *node) { t.Secrets = d.names(n, t.Secrets) },
 		"max_result":    func(n *node) { t.MaxResult = d.size(n) },
 		"timeout":       func(n *node) { t.Timeout = d.duration(n) },
-		"rate":          func(n *node) { t.Rate = d.rate(n) },
+		"rate":          func(n *node) { t.Rate, t.rates = d.rate(n), []Rate{d.rate(n)} },
 		"stray":         func(n *node) { t.UndoStray = choice(d, n, "warn", "undo") == "undo" },
 		"untrusted":     func(n *node) { t.Untrusted = d.boolean(n) },
 		"clearance":     func(n *node) { t.cleared = choice(d, n, "public", "secret") == "secret" },
 		"result":        func(n *node) { t.Variable = choice(d, n, "inline", "variable") == "variable" },
 		"tainted_write": func(n *node) { t.taintedWrite = d.taintedWrite(n) },
 		"scan":          func(n *node) { d.scan(n, &t.Scan) },
+
+		"command_argument": func(n *node) { t.CommandArguments = []string{d.selector(n)} },
 	})
 }
 

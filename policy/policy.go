@@ -4,6 +4,9 @@
 // or value is an error that gives its line. A decision is a pure function that
 // returns nil to allow, or a [Denial] that names the deciding rule.
 //
+// [Load] reads a project's file. [LoadLayers] adds a person's and an
+// organisation's above it, whose rules the project's cannot lift.
+//
 // A [Policy], and everything reached through it, is shared between goroutines
 // and must not be changed.
 package policy
@@ -11,16 +14,7 @@ package policy
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
 	"time"
-
-	"github.com/grit-mcp/grit/internal/base/hint"
-	"github.com/grit-mcp/grit/internal/base/pathglob"
 )
 
 // byDefault is the rule for whatever no line of a policy sets.
@@ -33,31 +27,50 @@ type Options struct {
 	Personal   bool   // Root is the personal project, and so is not itself allowed
 }
 
-// A Policy is a policy file, with its Cedar file, as they were when loaded.
+// A Policy is the merge of its layers, each a policy file with its Cedar file,
+// as they were when loaded.
 type Policy struct {
 	// Hash is the hex SHA-256 of the policy file, which is taken to be empty if
 	// there is none. With a Cedar file it is the SHA-256 of the two files'
-	// hashes, in hex, each followed by a newline.
+	// hashes, in hex, each followed by a newline. With several layers it is
+	// made in the same way from the three layers' hashes, highest first, of
+	// which an absent layer's is empty.
 	Hash string
 
-	// Files are the policy, Cedar and hook files, which no tool may reach.
+	// Files are the policy, Cedar and hook files, which no tool may reach. The
+	// first is the project's policy, whether or not it exists.
 	Files []string
 
 	Deny, ReadOnly, Unprotect []Pattern
 
+	// UnprotectWhereAll takes the place of Unprotect when several layers set
+	// that. A path is exempt if each list covers it.
+	UnprotectWhereAll []Globs `json:",omitzero"`
+
 	RequireToken bool
 	Snapshot     Snapshot
-	Scan         Scan // for text that is no tool's result
-	Hooks        []Hook
+	Scan         Scan   // for text that is no tool's result
+	Hooks        []Hook // in the order that they run
 
-	options           Options
-	name              string // of the file, as rules give it
-	allow             Roots
-	untrusted, secret []*pathglob.Glob
-	agents            map[string]*Agent
-	servers           map[string]*node
-	cedar             *cedarFile
-	sources           []*source
+	Commands    *Commands `json:",omitzero"` // nil if no layer has [commands]
+	Notify      []string  `json:",omitzero"` // the command to run when a call is held
+	OmitPrompts bool      `json:",omitzero"` // prompts = false
+
+	options Options // Its Root is where relative paths start.
+	project string  // It differs from that in a project that obeys the one around it.
+	name    string  // of the project's file, as rules give it
+	layers  []*layer
+	sources *sources
+
+	// alone is set if this is one layer by itself. It then refuses only by the
+	// rules that the layer sets, and by no default.
+	alone bool
+	whole *Policy // In [Policy.Organisation], it has all the layers.
+
+	// While an old policy holds, parts stands in place of layers.
+	parts    []part[*Policy]
+	oldFiles []string
+	broken   error
 }
 
 // A Denial says which rule refused something, why, and what a person can do.
@@ -78,6 +91,12 @@ type Roots struct {
 type Pattern struct {
 	Glob string
 	Rule string
+}
+
+// Globs are roots or globs as they were written, and the rule that lists them.
+type Globs struct {
+	Globs []string
+	Rule  string
 }
 
 // Snapshot holds the bounds of the snapshot store.
@@ -124,72 +143,48 @@ type Hook struct {
 	Command []string
 	Timeout time.Duration
 	Rule    string
+	Trusted bool `json:",omitzero"` // It is an upper layer's, and needs no review.
 }
 
-// Load reads a policy. With no policy file it gives the defaults, under which
-// only the built-in profiles declare any tool.
-func Load(o Options) (*Policy, error) {
-	path := filepath.Join(o.Root, ".grit", "policy.toml")
-	if o.File != "" {
-		var err error
-		if path, err = filepath.Abs(o.File); err != nil {
-			return nil, err
+// Root returns the folder that the policy's relative paths start at: the
+// project, or the one around it if that is whose policy it obeys.
+func (p *Policy) Root() string { return p.options.Root }
+
+// Organisation returns the organisation's layer by itself, or nil if there is
+// none. It refuses only by the rules that the layer sets, and by no default, so
+// it is what still holds when the rest is merely monitored.
+func (p *Policy) Organisation() *Policy {
+	var parts []*Policy
+	for _, part := range p.parts {
+		one := part.value.Organisation()
+		if one != nil && (parts == nil || one.Hash != parts[0].Hash) {
+			parts = append(parts, one)
 		}
 	}
-	p := &Policy{
-		Files:    []string{path},
-		Snapshot: Snapshot{MaxFiles: 250_000, MaxBytes: 2 << 30, MaxStore: 4 << 30, Keep: 30 * 24 * time.Hour},
-		Scan:     Scan{Secrets: Redact, PII: Record, Injection: Warn},
-		options:  o,
-		allow:    Roots{Paths: []string{o.Root}, Rule: byDefault},
-		agents:   map[string]*Agent{"default": newAgent("default", byDefault)},
-		servers:  map[string]*node{},
+	switch {
+	case len(parts) == 1:
+		return parts[0]
+	case len(parts) > 1:
+		return both(parts[0], parts[1:])
+	case len(p.layers) == 0 || p.layers[0].rank != organisation:
+		return nil
 	}
-	if o.Personal {
-		p.allow.Paths = nil
-	}
-	p.name = p.display(path)
-
-	text, err := p.read(path)
-	if _, absent := os.Lstat(path); o.File == "" && errors.Is(err, fs.ErrNotExist) && absent != nil {
-		p.Hash = sum(nil)
-		return p, nil
-	}
-	if err != nil {
-		return nil, hint.With(fmt.Errorf("cannot read the policy: %w", err), "make %s a readable file", p.name)
-	}
-	p.Hash = sum(text)
-	// An editor empties a file before it fills it, and that must not lift every rule.
-	if len(text) == 0 {
-		return nil, hint.With(fmt.Errorf("%s is empty", p.name), "start it with the line: version = 1")
-	}
-	top, err := parse(p.name, text)
-	if err != nil {
-		return nil, err
-	}
-	if err := p.decode(top); err != nil {
-		return nil, err
-	}
-	return p, nil
+	alone := p.byItself(p.layers[0])
+	alone.whole = p
+	return alone
 }
 
-// Edited reports whether the policy or Cedar file now differs from what was
-// loaded. Once the files are a few seconds old it costs one stat for each.
-func (p *Policy) Edited() bool {
-	return slices.ContainsFunc(p.sources, (*source).edited)
-}
-
-func (p *Policy) abs(path string) string {
-	return pathglob.Abs(path, p.options.Root, p.options.Home)
-}
-
-// display names a file as a person would look for it.
-func (p *Policy) display(path string) string {
-	if rel, err := filepath.Rel(p.options.Root, path); err == nil && filepath.IsLocal(rel) && !p.options.Personal {
-		return rel
+func (p *Policy) byItself(l *layer) *Policy {
+	alone := &Policy{Files: p.Files, options: p.options, project: p.project, name: l.name, layers: []*layer{l}, sources: p.sources, alone: true}
+	alone.merge()
+	if !l.sets("unprotect") {
+		alone.Unprotect = []Pattern{{"/", byDefault}}
 	}
-	return path
+	return alone
 }
+
+// decoder returns one for tables that have been checked, in which it meets no error.
+func (p *Policy) decoder() *decoder { return &decoder{options: p.options} }
 
 func sum(data []byte) string {
 	h := sha256.Sum256(data)

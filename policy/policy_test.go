@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/base/smallfile"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -165,7 +166,7 @@ func TestErrors(t *testing.T) {
 		{`cedar = "absent"`, ":1: cannot read the Cedar file", ""},
 		{`cedar = "broken"`, ":1: broken: ", "mend"},
 		{"a = " + strings.Repeat("[", 500_000), "", ""},
-		{strings.Repeat("#", maxFile+1), "larger than 1 MiB", ""},
+		{strings.Repeat("#", smallfile.Max+1), "larger than 1 MiB", ""},
 	} {
 		_, err := Load(newProject(t, policyFile, c.text, "broken", "forbid ("))
 		if err == nil || !strings.Contains(err.Error(), policyFile) || !strings.Contains(err.Error(), c.problem) ||

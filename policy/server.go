@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -19,6 +18,10 @@ type Launch struct {
 	Command []string // if empty, Name alone chooses a profile
 	Dir     string   // the working directory; the project if empty
 	Env     []string // as NAME=value
+
+	// Builtin asks for a client's own tools, as [builtin] has them: read, write,
+	// shell, web and other. No [servers.NAME] section applies to them.
+	Builtin bool
 }
 
 // A Server is what a policy says about one server, with every default resolved.
@@ -37,11 +40,16 @@ type Server struct {
 	Pin   Response // Block, Warn or Off
 	Child Child
 
-	policyName  string
-	fitting     string // the profile made for its command, which may not apply
-	exact       map[string]*Tool
-	globs       []*Tool
-	denyMethods limit
+	policy      *Policy
+	builtin     bool
+	fitting     string     // the profile made for its command, which may not apply
+	sections    []*section // one for each layer, highest first
+	allow       []Roots    // Allow is what these agree on.
+	denyMethods []limit
+
+	alone []*Server       // Where there are several layers, it has the server as each has it by itself.
+	whole *Server         // In [Policy.Organisation], it is the server as all the layers have it.
+	parts []part[*Server] // While an old policy holds, it stands in place of sections.
 }
 
 // A SandboxMode says whether the kernel confines a server.
@@ -65,99 +73,195 @@ type Child struct {
 	Read, Write           []string // the absolute roots of its tools, and of those that mutate
 	ExtraRead, ExtraWrite []string // sandbox_read and sandbox_write
 
-	files, deny, readOnly, unprotect []string // only for Equal
+	// These are only for Equal.
+	files, deny, readOnly []string
+	unprotect             [][]string
 }
 
 // Equal reports whether a server that was started under c may go on under o.
 func (c Child) Equal(o Child) bool { return reflect.DeepEqual(c, o) }
 
 // Servers returns the names of the servers that have a section, in order.
-func (p *Policy) Servers() []string { return slices.Sorted(maps.Keys(p.servers)) }
+func (p *Policy) Servers() []string {
+	var names []string
+	for _, part := range p.parts {
+		names = append(names, part.value.Servers()...)
+	}
+	for _, l := range p.layers {
+		for _, section := range l.top.Get("servers").Members() {
+			names = append(names, section.Key)
+		}
+	}
+	return set(names)
+}
 
 // Server resolves the settings of a server. One with neither a section nor a
 // profile has no tools. The result is meant to be kept while p is.
 func (p *Policy) Server(l Launch) *Server {
-	s := &Server{
-		Name:       l.Name,
-		Allow:      p.allow,
-		Base:       cmp.Or(l.Dir, p.options.Root),
-		Pin:        Block,
-		Child:      Child{InheritEnv: []string{"*"}, Sandbox: SandboxOff},
-		policyName: p.name,
-		exact:      map[string]*Tool{},
+	if p.parts != nil {
+		return p.serverOfAll(l)
 	}
-	section := p.servers[l.Name]
-	program, args := target(l.Command)
-	s.fitting = profileFor(program)
-	if len(l.Command) == 0 && slices.Contains(profileNames(), l.Name) {
-		s.fitting = l.Name
+	s := p.newServer(l)
+	if p.whole != nil {
+		s.whole = p.whole.Server(l)
 	}
-	if section == nil {
-		s.Profile = s.fitting
-	} else if named := section.Get("profile"); named != nil {
-		s.Profile = named.Text
-	}
-	profile := loadProfile(s.Profile)
-	if n := cmp.Or(section, profile); n != nil {
-		s.Rule = n.Place()
-	}
-
-	// Load has checked the section, so d meets no error.
-	d := &decoder{Policy: p}
-	d.server(profile, s)
-	d.server(section, s)
-	base := Tool{Server: s.Name, Action: Allow, Mutates: true, MaxResult: 8 << 20, Scan: p.Scan}
-	switch s.Profile {
-	case "filesystem":
-		p.takeFolders(s, args)
-	case "memory":
-		if file := lookupEnv(l.Env, "MEMORY_FILE_PATH"); filepath.IsAbs(file) {
-			s.Files = append(s.Files, filepath.Clean(file))
+	if len(p.layers) > 1 {
+		for _, one := range p.layers {
+			s.alone = append(s.alone, p.byItself(one).newServer(l))
 		}
 	}
-	d.tool(profile.Get("defaults"), &base)
-	d.tool(section.Get("defaults"), &base)
-	for _, entry := range slices.Concat(profile.Get("tools").Members(), section.Get("tools").Members()) {
-		if s.exact[entry.Key] != nil {
-			continue
-		}
-		built, own := profile.Get("tools").Get(entry.Key), section.Get("tools").Get(entry.Key)
-		t := new(base)
-		t.Name, t.Rule = entry.Key, cmp.Or(own, built).Place()
-		if defaults := section.Get("defaults"); own == nil && defaults != nil {
-			t.Rule += ", with " + defaults.Place()
-		}
-		d.tool(built, t)
-		d.tool(own, t)
-		p.finish(s, t)
-		s.Tools, s.exact[t.Name] = append(s.Tools, t), t
-		if isGlob(t.Name) {
-			s.globs = append(s.globs, t)
-		}
-	}
-	p.confine(s)
+	s.listTools()
+	s.confine()
 	return s
 }
 
-// takeFolders reads the command line of the reference filesystem server.
-func (p *Policy) takeFolders(s *Server, args []string) {
+// newServer resolves all but the tools and the sandbox.
+func (p *Policy) newServer(l Launch) *Server {
+	s := &Server{
+		Name: l.Name, Base: cmp.Or(l.Dir, p.project), Pin: Block, Child: Child{InheritEnv: []string{"*"}, Sandbox: SandboxOff},
+		policy: p, builtin: l.Builtin,
+	}
+	program, args := target(l.Command)
+	if l.Builtin {
+		s.readBuiltin()
+	} else {
+		s.fitting = profileFor(program)
+		if len(l.Command) == 0 && slices.Contains(profileNames(), l.Name) {
+			s.fitting = l.Name
+		}
+		s.readSections(l.Env)
+	}
+
 	var folders []string
+	switch s.Profile {
+	case "filesystem":
+		folders = s.takeFolders(args)
+	case "memory":
+		if file := lookupEnv(l.Env, "MEMORY_FILE_PATH"); filepath.IsAbs(file) {
+			s.Files = append(slices.Clip(s.Files), filepath.Clean(file))
+		}
+	}
+	s.allow = p.allowed(folders)
+	s.Allow = Roots{rootsOfAll(s.allow), s.allow[0].Rule}
+	return s
+}
+
+// readSections gives each layer a section, and merges the server's own keys.
+func (s *Server) readSections(env []string) {
+	p := s.policy
+	var readings []reading[Server]
+	ownSection := false // The project has one.
+	for _, l := range p.layers {
+		own := l.top.Get("servers").Get(s.Name)
+		var profile *node
+		if named := own.Get("profile"); named != nil {
+			profile, s.Profile = loadProfile(named.Text), cmp.Or(s.Profile, named.Text)
+		}
+		s.sections = append(s.sections, p.newSection(l, own, profile, own.Get("tools")))
+		if own == nil {
+			continue
+		}
+		r := reading[Server]{value: new(Server), nodes: []*node{profile, own}}
+		p.decoder().server(profile, r.value)
+		p.decoder().server(own, r.value)
+		readings = append(readings, r)
+		s.Rule, ownSection = own.Place(), l.rank == project
+	}
+	if p.alone {
+		s.Pin = Off
+	}
+	// The profile that fits stands in for the project's section. Its own keys are only defaults.
+	if !ownSection && s.Profile == "" && s.fitting != "" {
+		s.Profile, s.Rule = s.fitting, profileRule(s.fitting)
+		profile := loadProfile(s.Profile)
+		s.sections = append(s.sections, p.newSection(&layer{rank: project}, nil, profile, nil))
+		p.decoder().server(profile, s)
+	}
+	mergeServerKeys(s, readings, env)
+}
+
+func (s *Server) readBuiltin() {
+	s.Rule, s.Pin = byDefault, Off
+	for _, l := range s.policy.layers {
+		s.sections = append(s.sections, s.policy.newSection(l, nil, nil, l.top.Get("builtin")))
+	}
+}
+
+// listTools fills in Tools, with the lowest layer's entries first.
+func (s *Server) listTools() {
+	var names []string
+	if s.builtin {
+		names = builtinNames()
+	}
+	listed := map[string]bool{}
+	for _, section := range slices.Backward(s.sections) {
+		for _, e := range section.entries {
+			names = append(names, e.name)
+		}
+	}
+	for _, name := range names {
+		if listed[name] {
+			continue
+		}
+		listed[name] = true
+		var entries []*entry
+		for _, section := range s.sections {
+			e := section.byName[name]
+			if e == nil {
+				e, _ = section.pick(name) // A tie denies the calls, not the entry.
+			}
+			entries = append(entries, e)
+		}
+		if s.declaring(name, entries) != nil {
+			t := s.merged(name, entries, nil)
+			t.Name = name
+			s.Tools = append(s.Tools, t)
+		}
+	}
+}
+
+// takeFolders reads the command line of the reference filesystem server, and
+// returns the folders that it adds to allow.
+func (s *Server) takeFolders(args []string) (folders []string) {
+	options := s.policy.options
 	for _, arg := range args {
-		folder := pathglob.Abs(arg, s.Base, p.options.Home)
+		folder := pathglob.Abs(arg, s.Base, options.Home)
 		if info, err := os.Stat(folder); err == nil && info.IsDir() {
 			folders = append(folders, folder)
 		}
 	}
-	if len(folders) == 0 {
-		return
+	if len(folders) > 0 {
+		s.Base = folders[0]
 	}
-	s.Base = folders[0]
-	if p.options.Personal {
-		s.Allow.Paths = slices.Concat(folders, s.Allow.Paths)
-		if s.Allow.Rule == byDefault {
-			s.Allow.Rule = "the server's command line"
+	if !options.Personal {
+		return nil
+	}
+	return folders
+}
+
+// allowed returns the allow of each layer that sets it, or else the default.
+// The folders that a person gave a server widen all but an organisation's.
+func (p *Policy) allowed(folders []string) (sets []Roots) {
+	for _, l := range p.layers {
+		switch {
+		case !l.sets("allow"):
+		case l.rank == organisation || folders == nil:
+			sets = append(sets, l.allow)
+		default:
+			sets = append(sets, Roots{slices.Concat(folders, l.allow.Paths), l.allow.Rule})
 		}
 	}
+	switch {
+	case sets != nil:
+		return sets
+	case p.alone:
+		return []Roots{anywhere()}
+	case folders != nil:
+		return []Roots{{folders, "the server's command line"}}
+	case p.options.Personal:
+		return []Roots{{nil, byDefault}}
+	}
+	return []Roots{{[]string{p.options.Root}, byDefault}}
 }
 
 func lookupEnv(env []string, name string) string {
@@ -169,56 +273,10 @@ func lookupEnv(env []string, name string) string {
 	return ""
 }
 
-// finish fills in the keys of a tool whose defaults depend on others.
-func (p *Policy) finish(s *Server, t *Tool) {
-	t.Roots = s.Allow.Paths
-	for _, narrower := range t.Allow {
-		t.Roots = intersect(t.Roots, narrower.Paths)
-	}
-	t.Allow = append([]Roots{s.Allow}, t.Allow...)
-	t.Deny = slices.Concat(p.Deny, t.Deny)
-
-	switch {
-	case t.Snapshot != "":
-	case !t.Mutates:
-		t.Snapshot = CoverNone
-	case s.Profile == "filesystem" && p.options.Personal:
-		t.Snapshot = CoverPaths
-	default:
-		t.Snapshot = CoverTree
-	}
-
-	if t.Class == "" {
-		domain := "other"
-		if t.AllowNetwork {
-			domain = "network"
-		} else if len(t.Paths) > 0 || t.Workdir != "" {
-			domain = "filesystem"
-		}
-		t.Class = domain + ":" + t.operation()
-	}
-}
-
-// intersect returns the folders that are under a root of both a and b.
-func intersect(a, b []string) []string {
-	var both []string
-	for _, x := range a {
-		for _, y := range b {
-			switch realX, realY := pathglob.Real(x), pathglob.Real(y); {
-			case pathglob.Under(realY, realX):
-				both = append(both, y)
-			case pathglob.Under(realX, realY):
-				both = append(both, x)
-			}
-		}
-	}
-	return both
-}
-
 // confine derives the sandbox from the tools. Lists are sorted, so that only a
 // change of meaning calls for a restart.
-func (p *Policy) confine(s *Server) {
-	c := &s.Child
+func (s *Server) confine() {
+	p, c := s.policy, &s.Child
 	c.InheritEnv = set(c.InheritEnv)
 	if len(c.SecretEnv) == 0 {
 		c.SecretEnv = nil
@@ -237,7 +295,15 @@ func (p *Policy) confine(s *Server) {
 		}
 	}
 	c.Read, c.Write, c.ExtraRead, c.ExtraWrite = set(s.Allow.Paths), set(c.Write), set(c.ExtraRead), set(c.ExtraWrite)
-	c.files, c.deny, c.readOnly, c.unprotect = set(s.Files), globs(p.Deny), globs(p.ReadOnly), globs(p.Unprotect)
+	c.files, c.deny, c.readOnly = set(s.Files), globs(p.Deny), globs(p.ReadOnly)
+	c.unprotect = [][]string{globs(p.Unprotect)}
+	if p.UnprotectWhereAll != nil {
+		c.unprotect = nil
+		for _, list := range p.UnprotectWhereAll {
+			c.unprotect = append(c.unprotect, set(list.Globs))
+		}
+		c.unprotect = slices.CompactFunc(c.unprotect, slices.Equal)
+	}
 }
 
 func set(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
@@ -250,48 +316,25 @@ func globs(patterns []Pattern) []string {
 	return set(all)
 }
 
-// Tool returns the one entry that applies to a tool: a matching one that
-// denies, else the one with its exact name, else the longest glob. The entry
-// is nil if the tool is denied.
-func (s *Server) Tool(name string) (*Tool, *Denial) {
-	best, tie := s.exact[name], (*Tool)(nil)
-	exact := best != nil
-	for _, t := range s.globs {
-		switch {
-		case !matchName(t.Name, name):
-		case t.Action == Deny:
-			return nil, t.denied()
-		case exact:
-		case best == nil || len(t.Name) > len(best.Name):
-			best, tie = t, nil
-		case len(t.Name) == len(best.Name):
-			tie = t
-		}
-	}
+func (s *Server) undeclared(name string) *Denial {
 	switch {
+	case s.builtin:
+		return &Denial{Rule: byDefault, Reason: "a client has no such tool", Hint: "use one of: " + strings.Join(builtinNames(), ", ")}
 	case s.Rule == "":
-		return nil, &Denial{
+		return &Denial{
 			Rule:   byDefault,
 			Reason: fmt.Sprintf("the policy has no section for the server %q", s.Name),
 			Hint:   fmt.Sprintf("to declare its tools, run `grit init --name %s --` followed by the server's command", s.Name),
 		}
-	case best == nil:
-		return nil, s.undeclared(name)
-	case tie != nil:
-		return nil, &Denial{
-			Rule:   tie.Rule,
-			Reason: fmt.Sprintf("the entries %q and %q match the tool equally well", best.Name, tie.Name),
-			Hint:   "give the tool an entry under its exact name",
-		}
-	case best.Action == Deny:
-		return nil, best.denied()
 	}
-	return best, nil
-}
-
-func (s *Server) undeclared(name string) *Denial {
-	heading := fmt.Sprintf("[servers.%s.tools.%s]", tomlKey(s.Name), tomlKey(name))
-	advice := fmt.Sprintf("to allow it, add %s to %s", heading, s.policyName)
+	// A section in the project's file would end the declarations of an upper one.
+	file := s.policy.name
+	for _, section := range s.sections {
+		if section.own != nil && section.own.Place() == s.Rule {
+			file = section.layer.name
+		}
+	}
+	advice := fmt.Sprintf("to allow it, add [servers.%s.tools.%s] to %s", tomlKey(s.Name), tomlKey(name), file)
 	// A section of its own would otherwise switch the profile off.
 	if s.Profile != "" && s.Rule == profileRule(s.Profile) {
 		advice += fmt.Sprintf(", after [servers.%s] with profile = %q", tomlKey(s.Name), s.Profile)
@@ -313,12 +356,17 @@ func tomlKey(name string) string {
 // CheckMethod applies deny_methods to a request or notification, whichever
 // way it travels.
 func (s *Server) CheckMethod(method string) *Denial {
-	for _, glob := range s.denyMethods.globs {
-		if matchName(glob, method) {
-			return &Denial{
-				Rule:   s.denyMethods.rule,
-				Reason: fmt.Sprintf("the method is denied by %q", glob),
-				Hint:   fmt.Sprintf("to allow it, take %q out of deny_methods", glob),
+	if s.parts != nil {
+		return firstDenial(s.parts, func(_ int, s *Server) *Denial { return s.CheckMethod(method) })
+	}
+	for _, list := range s.denyMethods {
+		for _, glob := range list.globs {
+			if MatchName(glob, method) {
+				return &Denial{
+					Rule:   list.rule,
+					Reason: fmt.Sprintf("the method is denied by %q", glob),
+					Hint:   fmt.Sprintf("to allow it, take %q out of deny_methods", glob),
+				}
 			}
 		}
 	}

@@ -1,62 +1,70 @@
 package policy
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
-	"io"
-	"os"
+	"slices"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/grit-mcp/grit/internal/base/smallfile"
 	"github.com/grit-mcp/grit/internal/base/stamp"
 )
-
-const maxFile = 1 << 20
 
 var errEdited = errors.New("edited")
 
 // A source is a file that a policy was read from, or would have been.
 type source struct {
-	path    string
-	missing bool
-	text    []byte
-	proof   stamp.Proof
+	path  string
+	text  []byte // It is nil if the file is absent.
+	err   error
+	proof stamp.Proof
 }
 
-// read returns a file's bytes, and has Edited watch it from now on.
-func (p *Policy) read(path string) ([]byte, error) {
-	text, err := readFile(path)
-	p.sources = append(p.sources, &source{path: path, missing: err != nil, text: text})
-	return text, err
+// sources are the files that have been read, each once, so that the old and the
+// new policy see the same text of a file that they share.
+type sources []*source
+
+func (all *sources) open(path string) *source {
+	for _, s := range *all {
+		if s.path == path {
+			return s
+		}
+	}
+	s := &source{path: path}
+	s.text, s.err = smallfile.Read(path)
+	*all = append(*all, s)
+	return s
 }
 
 func (s *source) edited() bool {
-	if s.missing {
-		var st unix.Stat_t
-		return unix.Lstat(s.path, &st) != unix.ENOENT
+	if s.text == nil {
+		return !smallfile.Absent(s.path)
 	}
-	return s.proof.Check(s.path, func() error {
-		if text, err := readFile(s.path); err != nil || !bytes.Equal(text, s.text) {
-			return errEdited
-		}
-		return nil
-	}) != nil
+	if s.err != nil {
+		return s.compare() != nil
+	}
+	return s.proof.Check(s.path, s.compare) != nil
 }
 
-func readFile(path string) ([]byte, error) {
-	// Without O_NONBLOCK, opening a named pipe would wait for ever.
-	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
+func (s *source) compare() error {
+	text, _ := smallfile.Read(s.path) // A failure shows in the text.
+	if !smallfile.Same(text, s.text) {
+		return errEdited
 	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
+	return nil
+}
+
+// Edited reports whether a policy or Cedar file now differs from what was
+// loaded. Once the files are a few seconds old it costs one stat for each.
+func (p *Policy) Edited() bool {
+	return slices.ContainsFunc(*p.sources, (*source).edited)
+}
+
+// Texts returns what was on disk when p was loaded, by path, for each policy
+// and Cedar file that it looked for. The text of an absent file is nil, and that
+// of one that could not be read is empty.
+func (p *Policy) Texts() map[string][]byte {
+	texts := map[string][]byte{}
+	for _, s := range *p.sources {
+		texts[s.path] = s.text
 	}
-	text, err := io.ReadAll(io.LimitReader(f, maxFile+1))
-	if len(text) > maxFile {
-		return nil, fmt.Errorf("%s is larger than 1 MiB", path)
-	}
-	return text, err
+	return texts
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/base/pathglob"
 	"github.com/grit-mcp/grit/internal/base/period"
 	"github.com/grit-mcp/grit/internal/base/tomltree"
 )
@@ -18,8 +18,16 @@ import (
 // A decoder reads typed values from nodes, and keeps the first error. After
 // one, what its methods return does not matter.
 type decoder struct {
-	*Policy
-	err error
+	options Options
+	err     error
+
+	// These are set only while a whole file is read.
+	layer  *layer
+	loader *loader
+}
+
+func (d *decoder) abs(path string) string {
+	return pathglob.Abs(path, d.options.Root, d.options.Home)
 }
 
 func (d *decoder) fail(n *node, problem, advice string, args ...any) {
@@ -59,11 +67,11 @@ func (d *decoder) table(n *node, known keys) {
 // homeOf places the keys that are most often put under the wrong heading.
 func homeOf(key string) string {
 	switch key {
-	case "version", "read_only", "unprotect", "require_token", "cedar":
+	case "version", "read_only", "unprotect", "require_token", "cedar", "prompts", "notify":
 		return "at the top of the file, above the first [heading]"
 	case "allow", "deny":
 		return "at the top of the file, above the first [heading], or under [servers.NAME.tools.TOOL]"
-	case "action", "mutates", "paths", "allow_network":
+	case "action", "mutates", "paths", "allow_network", "command_argument":
 		return "under [servers.NAME.tools.TOOL] or [servers.NAME.defaults]"
 	case "profile", "sandbox", "pin", "secret_env":
 		return "directly under [servers.NAME]"
@@ -162,10 +170,14 @@ func list[T any](d *decoder, n *node, read func(*node) T) []T {
 }
 
 func (d *decoder) glob(n *node) string {
-	if !doublestar.ValidatePattern(d.text(n)) {
-		d.fail(n, fmt.Sprintf("%q is not a valid glob", n.Text), `close each [ and {, or put a \ before it`)
-	}
+	d.checkGlob(n, d.text(n))
 	return n.Text
+}
+
+func (d *decoder) checkGlob(n *node, glob string) {
+	if err := pathglob.Check(glob); err != nil {
+		d.fail(n, fmt.Sprintf("%.200q %v", glob, err), "%s", hint.Of(err))
+	}
 }
 
 // path reads a path that is to be taken as written, apart from a leading "~/".

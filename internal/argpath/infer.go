@@ -67,6 +67,17 @@ func NamesPath(name string) bool {
 	return isPathName(words(name)) || isPathName(words(strings.ToLower(name)))
 }
 
+// NamesWorkdir reports whether an argument's name says that it is the folder to
+// work in, and not one to change.
+func NamesWorkdir(name string) bool {
+	switch words(name) {
+	case "cwd", "workdir", "work_dir", "working_dir", "working_directory", "root", "project_root", "repo_root", "workspace_root",
+		"repo_path", "repo_dir", "repository_path", "project_path", "project_dir", "workspace_path":
+		return true
+	}
+	return false
+}
+
 func isPathName(name string) bool {
 	switch name {
 	case "root", "project_root", "repo_root", "workspace_root":
