@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-	"github.com/pelletier/go-toml/v2/unstable"
 	"github.com/tailscale/hujson"
 
-	prose "github.com/grit-mcp/grit/internal/base/text"
+	"github.com/grit-mcp/grit/internal/base/tomltree"
 )
 
 type kind int
@@ -98,82 +96,34 @@ func fromJSON(doc []byte, value hujson.Value) *node {
 }
 
 func parseTOML(doc []byte) (*node, error) {
-	// Only decoding finds keys that are defined twice.
-	if err := toml.Unmarshal(doc, new(map[string]any)); err != nil {
-		message := strings.TrimPrefix(err.Error(), "toml: ")
-		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, column := at.Position()
-			return nil, fmt.Errorf("line %d, column %d: %s", line, column, prose.NameCharacter(message, doc, line, column))
-		}
-		return nil, errors.New(message)
+	top, err := tomltree.Parse("", doc)
+	if err != nil {
+		return nil, err
 	}
-	root := &node{kind: table}
-	current := root
-	var parser unstable.Parser
-	parser.Reset(doc)
-	for parser.NextExpression() {
-		if expression := parser.Expression(); expression.Kind == unstable.KeyValue {
-			addTOML(doc, current, expression, false)
-		} else {
-			current, _ = descend(root, expression)
-		}
-	}
-	return root, parser.Error()
+	return fromTOML(doc, top), nil
 }
 
-// descend returns the node that expression's dotted key names, made as a table
-// if it is new, and the place of the key's last part.
-func descend(n *node, expression *unstable.Node) (*node, unstable.Range) {
-	var last unstable.Range
-	for parts := expression.Key(); parts.Next(); {
-		key := string(parts.Node().Data)
-		child := n.get(key)
-		if child == nil {
-			child = &node{kind: table, key: key}
-			n.children = append(n.children, child)
-		}
-		n, last = child, parts.Node().Raw
+func fromTOML(doc []byte, value *tomltree.Node) *node {
+	n := &node{key: value.Key, start: value.Start, end: value.End}
+	switch value.Kind {
+	case tomltree.String:
+		n.kind, n.text = text, value.Text
+	case tomltree.Array:
+		n.kind = list
+	case tomltree.Table:
+		n.kind = table
 	}
-	return n, last
-}
-
-func addTOML(doc []byte, parent *node, pair *unstable.Node, inline bool) {
-	n, key := descend(parent, pair)
-	fromTOML(doc, n, pair.Value())
-	if n.kind == list {
-		// The parser places an array only by way of the pair that holds it.
-		afterKey := int(key.Offset + key.Length)
-		n.start, n.end = afterKey+bytes.IndexByte(doc[afterKey:], '['), int(pair.Raw.Offset+pair.Raw.Length)
+	for _, child := range value.Children {
+		n.children = append(n.children, fromTOML(doc, child))
 	}
 	if n.key == "command" {
-		lead := separator(doc, int(pair.Raw.Offset))
-		if !inline {
-			lead, _ = lineBreak(doc, int(pair.Raw.Offset))
+		lead := separator(doc, value.PairStart)
+		if !value.Inline {
+			lead, _ = lineBreak(doc, value.PairStart)
 		}
-		n.argsLead = lead + string(doc[pair.Raw.Offset:key.Offset]) + "args = "
+		n.argsLead = lead + string(doc[value.PairStart:value.KeyStart]) + "args = "
 	}
-}
-
-func fromTOML(doc []byte, n *node, value *unstable.Node) {
-	switch value.Kind {
-	case unstable.String:
-		n.kind, n.text = text, string(value.Data)
-		n.start, n.end = int(value.Raw.Offset), int(value.Raw.Offset+value.Raw.Length)
-	case unstable.Array:
-		n.kind = list
-		for elements := value.Children(); elements.Next(); {
-			child := new(node)
-			fromTOML(doc, child, elements.Node())
-			n.children = append(n.children, child)
-		}
-	case unstable.InlineTable:
-		n.kind = table
-		for pairs := value.Children(); pairs.Next(); {
-			addTOML(doc, n, pairs.Node(), true)
-		}
-	default:
-		n.kind = other
-	}
+	return n
 }
 
 // lineBreak returns the line ending and indentation that precede offset, and
