@@ -31,6 +31,7 @@ func (g *Gate) launch() (host.Launch, error) {
 		Command: g.config.Command, Dir: g.config.Dir, Env: child.Environ(os.Environ(), g.started.InheritEnv, secrets), Sandbox: sandbox,
 		MaskStream: g.maskStream,
 		OpenLedger: g.openLedger,
+		Mark:       g.markServer,
 		Started:    func(e contain.Enforcement) (func(), error) { return g.recordStart(r, e) },
 	}, nil
 }

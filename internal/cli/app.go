@@ -47,10 +47,10 @@ func newApp() *cli.App {
 	return app
 }
 
-// finish gives every command the same help, and handling of wrong usage.
+// finish gives every command the same help, handling of wrong usage, and check of who runs it.
 func finish(commands []*cli.Command) {
 	for _, c := range commands {
-		c.OnUsageError = usageError
+		c.OnUsageError, c.Before = usageError, checkPerson
 		c.HideHelpCommand = true // "help" may be a path, a tool or a secret's name
 		if c.Action == nil {
 			c.Action = needCommand

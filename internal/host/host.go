@@ -88,6 +88,10 @@ type Launch struct {
 	// so that a host can overlap it with starting a process.
 	OpenLedger func() error
 
+	// Mark must succeed next. It is given the process that the server will run
+	// below, where a person's commands are refused until unmark is called.
+	Mark func(pid int) (unmark func(), err error)
+
 	// Started records the running server, which `grit status` shows until leave is called.
 	Started func(contain.Enforcement) (leave func(), err error)
 }

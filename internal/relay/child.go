@@ -18,6 +18,7 @@ type server struct {
 	sandbox *contain.Sandbox // nil if that is off
 	stderr  io.Closer
 	leave   func()
+	unmark  func()
 }
 
 // start starts the server with the environment and the sandbox that the policy
@@ -31,7 +32,14 @@ func start(gate host.Gate, stderr io.Writer) (*server, error) {
 	s := &server{sandbox: launch.Sandbox, stderr: masked, leave: func() {}}
 	var enforcement contain.Enforcement
 	s.Process, err = child.Start(child.Command{
-		Argv: launch.Command, Env: launch.Env, Stderr: masked, Terminal: isTerminal(stderr), Prepare: launch.OpenLedger,
+		Argv: launch.Command, Env: launch.Env, Stderr: masked, Terminal: isTerminal(stderr),
+		Prepare: func(keeper int) (err error) {
+			err = launch.OpenLedger()
+			if err == nil {
+				s.unmark, err = launch.Mark(keeper)
+			}
+			return err
+		},
 		Confine: func(cmd *exec.Cmd) (err error) {
 			cmd.Dir = launch.Dir
 			if s.sandbox != nil {
@@ -84,4 +92,5 @@ func (s *server) close() {
 	s.Stdout.Close()
 	s.stderr.Close()
 	s.leave()
+	s.unmark()
 }

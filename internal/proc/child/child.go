@@ -34,8 +34,9 @@ type Command struct {
 	// Confine, if set, rewrites the server's command to run in a sandbox.
 	Confine func(*exec.Cmd) error
 
-	// Prepare, if set, runs while the keeper starts. If it fails, the server does not start.
-	Prepare func() error
+	// Prepare, if set, runs while the keeper starts, and is given its process id.
+	// If it fails, the server does not start.
+	Prepare func(keeper int) error
 }
 
 // A Process is a running server and its descendants. The caller closes the two

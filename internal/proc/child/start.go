@@ -39,7 +39,7 @@ func Start(c Command) (*Process, error) {
 		return nil, fmt.Errorf("cannot start %s: %w", name, err)
 	}
 	if c.Prepare != nil {
-		if err := c.Prepare(); err != nil {
+		if err := c.Prepare(cmd.Process.Pid); err != nil {
 			for _, f := range []*os.File{p.control, p.Stdin, p.Stdout, stderr} {
 				f.Close()
 			}

@@ -25,6 +25,16 @@ type Command struct {
 	Operands int
 }
 
+// String names the command, with the flag that makes it a person's if it is not always one.
+func (c Command) String() string {
+	for _, flag := range []string{"monitor", "policy"} {
+		if (c.Name == "run" || c.Name == "call") && c.has(flag) {
+			return c.Name + " --" + flag
+		}
+	}
+	return c.Name
+}
+
 func (c Command) has(flags ...string) bool {
 	return slices.ContainsFunc(flags, func(flag string) bool { return slices.Contains(c.Flags, flag) })
 }
@@ -38,8 +48,13 @@ func (c Command) Reach() Reach {
 		return Nothing
 	}
 	switch c.Name {
-	case "resume", "monitor", "taint clear", "token issue", "audit restart", "audit send", "snapshots prune", "init",
+	case "resume", "monitor", "taint clear", "token issue", "audit restart", "audit send", "snapshots prune",
 		"vault set", "vault get", "vault remove", "vault rekey":
+		return Project
+	case "init":
+		if c.has("config") { // the project is then that of the file, wherever it is
+			return Everywhere
+		}
 		return Project
 	case "approve":
 		return only(c.Operands > 0 || c.has("watch"), Project)

@@ -110,7 +110,7 @@ func sweep(folder string) {
 		if err != nil {
 			continue
 		}
-		if m.Below.Ended() || isOld(entry) && !isRunning(m.Below) {
+		if m.Below.Ended() || isOld(entry) && !m.Below.Running() {
 			_ = os.Remove(f.Path)
 		}
 	}
@@ -119,11 +119,6 @@ func sweep(folder string) {
 func isOld(entry fs.DirEntry) bool {
 	info, err := entry.Info()
 	return err == nil && time.Since(info.ModTime()) > maxAge
-}
-
-func isRunning(p lineage.Process) bool {
-	now, err := lineage.Of(p.PID)
-	return err == nil && now == p
 }
 
 // Around returns the marks of this process's ancestors: the guarded calls that it is inside.
