@@ -1,6 +1,6 @@
 // Bench makes the measurements in grit-performance(7). It is run as:
 //
-//	make bench ARGS="[-wrapper 'COMMAND PREFIX'] [calls] [memory] [history] [undo] [alarms]"
+//	make bench ARGS="[-wrapper 'COMMAND PREFIX'] [calls] [memory] [history] [undo] [alarms] [commands]"
 package main
 
 import (
@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/grit-mcp/grit/internal/dev/bench/alarms"
+	"github.com/grit-mcp/grit/internal/dev/bench/commands"
 	"github.com/grit-mcp/grit/internal/dev/bench/undo"
 	"github.com/grit-mcp/grit/internal/dev/bench/wire"
 	"github.com/grit-mcp/grit/internal/dev/testkit"
@@ -48,11 +49,12 @@ func run(grit string, names, wrapper []string) error {
 	}
 	parts := map[string]func() error{
 		"calls": b.RoundTrips, "memory": b.Memory, "history": b.History,
-		"undo":   func() error { return undo.Run(os.Stdout, grit) },
-		"alarms": func() error { return alarms.Run(os.Stdout, "internal/dev/interop/node_modules", ".tools") },
+		"undo":     func() error { return undo.Run(os.Stdout, grit) },
+		"alarms":   func() error { return alarms.Run(os.Stdout, "internal/dev/interop/node_modules", ".tools") },
+		"commands": func() error { return commands.Run(os.Stdout, dir, "internal/dev/interop/node_modules") },
 	}
 	if len(names) == 0 {
-		names = []string{"calls", "memory", "history", "undo", "alarms"}
+		names = []string{"calls", "memory", "history", "undo", "alarms", "commands"}
 	}
 	fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
 	for _, name := range names {
