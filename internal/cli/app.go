@@ -37,7 +37,8 @@ func newApp() *cli.App {
 		ExitErrHandler:            func(*cli.Context, error) {},
 		Commands: []*cli.Command{
 			runCommand(), demoCommand(), initCommand(), installCommand(), uninstallCommand(),
-			callCommand(), explainCommand(), logCommand(), showCommand(), rollbackCommand(),
+			callCommand(), explainCommand(), logCommand(), showCommand(), diffCommand(),
+			undoCommand(), redoCommand(), rollbackCommand(),
 			auditCommand(), snapshotsCommand(), vaultCommand(), approveCommand(), rejectCommand(),
 			pauseCommand(), resumeCommand(), taintCommand(), tokenCommand(), trustCommand(),
 			statusCommand(), doctorCommand(), completionCommand(),

@@ -48,20 +48,28 @@ func completeWords(c *cli.Context) error {
 	}
 	typed, current := words[:len(words)-1], words[len(words)-1]
 	command := &cli.Command{Subcommands: c.App.Commands, Flags: c.App.Flags}
-	kind := ""
+	kind, dir, operands := "", ".", 0
 	for i, word := range typed {
 		last := i == len(typed)-1
 		switch sub := command.Command(word); {
 		case kind != "":
 			kind = "files"
+		case word == "--" && takesRange(command):
+			kind = "files"
 		case word == "--":
 			kind = "programs"
 		case last && word == "-C":
 			kind = "folders"
+		case i > 0 && typed[i-1] == "-C":
+			dir = word
+		case last && word == "--outcome":
+			kind = "words\n" + strings.Join(outcomeNames(), "\n")
 		case last && strings.HasPrefix(word, "-") && takesValue(command, strings.TrimLeft(word, "-")):
 			kind = "files"
-		case sub != nil && word != "help" && (i == 0 || typed[i-1] != "-C"):
+		case sub != nil && word != "help":
 			command = sub
+		case !strings.HasPrefix(word, "-"):
+			operands++
 		}
 	}
 	switch {
@@ -81,6 +89,8 @@ func completeWords(c *cli.Context) error {
 		for _, sub := range command.VisibleCommands() {
 			fmt.Printf("%s\t%s\n", sub.Name, sub.Usage)
 		}
+	case operands == 0 && takesEntry(command):
+		completeIDs(command, dir, current)
 	default:
 		fmt.Println("files")
 	}

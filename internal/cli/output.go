@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -68,12 +69,14 @@ func jsonFlag() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON
 
 // printJSON prints v as one line of JSON. Characters that a terminal would act
 // on are written as escapes, which decode to the same text.
-func printJSON[T any](v T) error {
+func printJSON[T any](v T) error { return writeJSON(os.Stdout, v) }
+
+func writeJSON[T any](w io.Writer, v T) error {
 	line, err := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Println(text.EscapeJSON(string(line)))
+	_, err = fmt.Fprintln(w, text.EscapeJSON(string(line)))
 	return err
 }
 
@@ -105,8 +108,17 @@ func confirm(c *cli.Context, question string) (bool, error) {
 	if !isTerminal(os.Stdin) {
 		return false, misuse(hint.With(errors.New("there is no terminal to ask on"), "pass --yes to go ahead"))
 	}
-	fmt.Fprintf(os.Stderr, "%s [y/N] ", text.Escape(question))
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input is a no
-	answer = strings.ToLower(strings.TrimSpace(answer))
-	return answer == "y" || answer == "yes", nil
+	return askYesOrNo(question), nil
+}
+
+func askYesOrNo(question string) bool {
+	answer := strings.ToLower(ask(question + " [y/N]"))
+	return answer == "y" || answer == "yes"
+}
+
+// ask returns one line from the terminal. The end of input is an empty answer.
+func ask(question string) string {
+	fmt.Fprintf(os.Stderr, "%s ", text.Escape(question))
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	return strings.TrimSpace(answer)
 }

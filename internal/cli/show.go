@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/grit-mcp/grit/internal/history"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/snap"
@@ -47,10 +48,11 @@ func showCall(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	call, err := ledger.Find(p.Path(), c.Args().First())
+	entry, err := history.Find(p.Path(), c.Args().First())
 	if err != nil {
 		return err
 	}
+	call := entry.Call
 	defer p.Close()
 	store := p.Store()
 
@@ -65,6 +67,9 @@ func showCall(c *cli.Context) error {
 	asJSON := c.Bool("json")
 	if !asJSON {
 		printCall(call)
+		if entry.UndoneBy != 0 {
+			sayf("%-10s by %d", "undone", entry.UndoneBy)
+		}
 	}
 	var diff strings.Builder
 	for _, change := range changes {
@@ -78,7 +83,7 @@ func showCall(c *cli.Context) error {
 		}
 	}
 	if asJSON {
-		if err := printJSON(shownCall{newLogEntry(call), call.Decision, call.Rule, call.Class, call.Mutates, call.AllowNetwork, call.Policy,
+		if err := printJSON(shownCall{newLogEntry(entry, mask), call.Decision, call.Rule, call.Class, call.Mutates, call.AllowNetwork, call.Policy,
 			call.Arguments, call.Result, call.Shared, call.RolledBack, call.NotCovered, call.Undoes, diff.String()}); err != nil {
 			return err
 		}
@@ -94,6 +99,7 @@ func showCall(c *cli.Context) error {
 // maskCall covers the values that entered the vault, or were never handed out, after the call was recorded.
 func maskCall(c *ledger.Call, mask func(string) string) {
 	c.Reason, c.Arguments.Text, c.Result.Text = mask(c.Reason), mask(c.Arguments.Text), mask(c.Result.Text)
+	c.Summary = mask(c.Summary)
 	for i := range c.Changes {
 		c.Changes[i].Path = mask(c.Changes[i].Path)
 	}
@@ -126,6 +132,8 @@ func printCall(c *ledger.Call) {
 		field(name, e.Text)
 	}
 	field("call", callTitle(c))
+	field("summary", c.Summary)
+	field("prompt", optionalID(c.Prompt))
 	field("agent", c.Agent)
 	field("time", c.Time.Local().Format(time.DateTime+" -0700"))
 	if c.Duration > 0 {

@@ -50,7 +50,7 @@ func TestCommandsAndFlags(t *testing.T) {
 	described := map[string][]string{}
 	for _, terms := range matches("(?m)^(`grit .*)\n: ", page) {
 		for _, usage := range matches("`(.*?)`", terms) {
-			described[matches(`^(grit(?: [a-z]+)+)`, usage)[0]] = matches(`(--\w[\w-]*)`, usage)
+			described[matches(`^(grit(?: [a-z]+)+)`, usage)[0]] = matches(`[ \[{](--?\w[\w-]*)`, usage)
 		}
 	}
 	for command, flags := range built {
