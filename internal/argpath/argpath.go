@@ -76,9 +76,24 @@ func Select(args rawjson.Value, selectors ...string) ([]Value, error) {
 	return once, nil
 }
 
+// Texts is Select for an argument whose strings are never JSON, such as a shell
+// command, which may well start with a bracket.
+func Texts(args rawjson.Value, selector string) ([]string, error) {
+	f := finder{literal: true}
+	if err := f.pick(args, place{name: selector}, selector); err != nil {
+		return nil, err
+	}
+	var texts []string
+	for _, v := range f.found {
+		texts = append(texts, v.Text)
+	}
+	return texts, nil
+}
+
 type finder struct {
 	found   []Value
 	scanned int
+	literal bool // a selected string is not opened
 }
 
 // A place is how a walk came to a value.
@@ -141,6 +156,8 @@ func (f *finder) pick(v rawjson.Value, p place, rest string) error {
 		return nil
 	case kind == rawjson.Object && rest != "":
 		return f.pickMembers(v, p, rest)
+	case kind == rawjson.String && f.literal && rest == "":
+		return f.add(v, p, v.Text(), false)
 	case kind == rawjson.String:
 		text := v.Text()
 		inner, held, err := p.open(v, text)

@@ -99,14 +99,30 @@ const (
 )
 
 // Read finds what a command would do. Its time and memory are bounded.
-func Read(text string, at Place) Facts {
-	if len(text) > MaxText {
-		return Facts{Unread: fmt.Sprintf("it is longer than %d bytes", MaxText)}
-	}
+func Read(text string, at Place) Facts { return ReadAll([]string{text}, at) }
+
+// ReadAll is Read for commands that each get a shell of their own. The bounds
+// are on them all together.
+func ReadAll(texts []string, at Place) Facts {
 	r := newReader(at)
-	top := &scope{dir: at.Dir, variables: map[string]value{"HOME": {text: at.Home}, "TMPDIR": {text: at.Temp}}}
-	r.parse(text, func(stmt *syntax.Stmt) { r.print(r.statement(top, stmt, value{}).out) })
+	for _, text := range texts {
+		if len(text) > MaxText {
+			r.giveUp(fmt.Sprintf("it is longer than %d bytes", MaxText))
+			continue
+		}
+		top := &scope{dir: at.Dir, variables: map[string]value{"HOME": {text: at.Home}, "TMPDIR": {text: at.Temp}}}
+		r.parse(text, func(stmt *syntax.Stmt) { r.print(r.statement(top, stmt, value{}).out) })
+	}
 	return r.facts
+}
+
+// Join returns the text of the command that has exactly these words.
+func Join(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return strings.Join(quoted, " ")
 }
 
 // parse passes on each statement of a script as it is parsed, since a shell

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// What the entries of the list do. Each is a rule of its own, so that an
-// approval for a while covers one and not the others.
+// What the entries of the list do. An approval for a while covers one of these,
+// and not the others.
 const (
 	forcedPush   = "a forced or deleting push"
 	publishing   = "publishing a package"

@@ -12,6 +12,9 @@ import (
 	"github.com/grit-mcp/grit/policy"
 )
 
+// builtInList is the name of the rule that holds what nothing can undo.
+const builtInList = "built-in list of commands"
+
 // Rules are what a command's facts are judged by.
 type Rules struct {
 	Paths    *contain.Rules
@@ -35,7 +38,8 @@ const (
 
 func (a Action) String() string { return [...]string{"run", "approve", "deny"}[a] }
 
-// A Verdict is an action, and each rule that calls for it, once.
+// A Verdict is an action, and why. A denial has one cause, which is about
+// grit's own files if any is. An approval has each that a person must agree to.
 type Verdict struct {
 	Action Action
 	Causes []Cause
@@ -45,6 +49,9 @@ type Verdict struct {
 type Cause struct {
 	Rule, Reason, Hint string
 
+	// Entry tells apart the entries of a list, which may share a line.
+	Entry string
+
 	// Own is set if the command would reach grit's own files or commands.
 	Own bool
 }
@@ -53,9 +60,13 @@ func (v *Verdict) add(action Action, cause Cause) {
 	if action > v.Action {
 		*v = Verdict{Action: action}
 	}
-	same := func(c Cause) bool { return c.Rule == cause.Rule && c.Own == cause.Own }
-	if action == v.Action && action != Run && !slices.ContainsFunc(v.Causes, same) {
+	same := func(c Cause) bool { return c.Rule == cause.Rule && c.Entry == cause.Entry }
+	switch {
+	case action == Run || action < v.Action:
+	case action == Approve && !slices.ContainsFunc(v.Causes, same):
 		v.Causes = append(v.Causes, cause)
+	case action == Deny && (v.Causes == nil || cause.Own && !v.Causes[0].Own):
+		v.Causes = []Cause{cause}
 	}
 }
 
@@ -77,6 +88,7 @@ func (r Rules) Judge(facts Facts) Verdict {
 	if facts.Unread != "" && r.Commands != nil {
 		v.add(Approve, Cause{
 			Rule:   r.Commands.Rule,
+			Entry:  "a command that cannot be read",
 			Reason: "the command cannot be checked against [commands], since " + facts.Unread,
 			Hint:   "write it as a shorter, plain shell command",
 		})
@@ -108,6 +120,7 @@ func judgeListed(v *Verdict, c Command, action Action, entries []policy.Command)
 			entry := strings.Join(e.Words, " ")
 			v.add(action, Cause{
 				Rule:   e.Rule,
+				Entry:  entry,
 				Reason: fmt.Sprintf("%s matches %q in commands.%s", c.quoted(), entry, action),
 				Hint:   fmt.Sprintf("to let it run, take %q out of commands.%s", entry, action),
 			})
@@ -144,7 +157,7 @@ func (c Command) quoted() string { return "`" + text.Clip(strings.Join(c.Words, 
 // irreversibleCause describes an act on the built-in list. The command that
 // does it is nil for a redirection.
 func irreversibleCause(act, what string, c *Command) Cause {
-	cause := Cause{Rule: "built-in list: " + act, Reason: fmt.Sprintf("%s is %s, which grit cannot undo", what, act)}
+	cause := Cause{Rule: builtInList, Entry: act, Reason: fmt.Sprintf("grit cannot undo %s: %s", act, what)}
 	if c != nil {
 		cause.Hint = "to let such commands run, add their program and words to commands.exempt"
 	}
@@ -173,7 +186,7 @@ func (r Rules) judgePath(v *Verdict, p Path) {
 		if d == nil || name != p.Path && d.Kind == contain.Outside {
 			continue
 		}
-		cause := Cause{Rule: d.Rule, Hint: d.Hint, Own: d.Kind == contain.OwnFile}
+		cause := Cause{Rule: d.Rule, Hint: d.Hint, Own: d.Kind == contain.OwnFile, Entry: pathEntry(d.Kind, name)}
 		cause.Reason = fmt.Sprintf("%s, and the command would %s it", d.Reason, p.Effect)
 		if p.Effect == Delete && d.Kind <= contain.ReadOnly && r.Paths.Judge(name, contain.WorkIn) == nil {
 			cause.Hint = "name the other files in it"
@@ -182,11 +195,21 @@ func (r Rules) judgePath(v *Verdict, p Path) {
 	}
 	if p.Unpushed != "" {
 		v.add(Approve, Cause{
-			Rule:   "built-in list: deleting unpushed commits",
+			Rule:   builtInList,
+			Entry:  "deleting unpushed commits",
 			Reason: fmt.Sprintf("the command would delete the repository %s, which has commits that no remote has", r.Folders.spell(p.Unpushed)),
 			Hint:   "push them first",
 		})
 	}
+}
+
+// pathEntry says what an approval for a while would cover. The built-in
+// protection is one rule for many files, and a yes to one is none to the rest.
+func pathEntry(kind contain.Kind, name string) string {
+	if kind == contain.Outside {
+		return "deleting or overwriting outside the allowed roots"
+	}
+	return "deleting or overwriting " + name
 }
 
 // denial is what the path rules say of one name.

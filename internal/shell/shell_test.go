@@ -123,15 +123,15 @@ func TestPolicyLists(t *testing.T) {
 	f.expect(t, Approve, "sudo apt-get install curl")
 }
 
-func TestEachRuleIsNamedOnce(t *testing.T) {
+func TestEachCauseIsNamedOnce(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	v := f.rules.Judge(f.recorded(t, "git push -f; git push -f up; rm ~/.bashrc ~/Documents/notes.txt; npm publish"))
 	var rules []string
 	for _, cause := range v.Causes {
-		rules = append(rules, cause.Rule)
+		rules = append(rules, cause.Entry)
 	}
-	want := []string{"built-in list: a forced or deleting push", "built-in list: publishing a package", "allow"}
+	want := []string{forcedPush, publishing, "deleting or overwriting outside the allowed roots"}
 	if !slices.Equal(rules, want) {
 		t.Errorf("got %q, want %q", rules, want)
 	}
