@@ -150,6 +150,22 @@ type Hook struct {
 // project, or the one around it if that is whose policy it obeys.
 func (p *Policy) Root() string { return p.options.Root }
 
+// RequireTokenRule names the rule behind RequireToken. With the project's file
+// as the only layer, that is just the key.
+func (p *Policy) RequireTokenRule() string {
+	for _, part := range p.parts {
+		if part.value.RequireToken {
+			return part.mark(part.value.RequireTokenRule())
+		}
+	}
+	for _, l := range p.layers {
+		if l.requireToken && (l.rank != project || len(p.layers) > 1) {
+			return l.top.Get("require_token").Place()
+		}
+	}
+	return "require_token"
+}
+
 // Organisation returns the organisation's layer by itself, or nil if there is
 // none. It refuses only by the rules that the layer sets, and by no default, so
 // it is what still holds when the rest is merely monitored.

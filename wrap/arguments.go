@@ -29,13 +29,20 @@ type pathCheck struct {
 	paths, named, aliases []string
 	edits                 []rawjson.Edit
 	denial                *contain.Denial
+	asSent                bool // No path will be rewritten.
 }
 
-func (p *pathCheck) add(v argpath.Value, bases []string, access contain.Access) []string {
-	result, d := p.rules.Check(contain.Request{Path: v.Text, Bases: bases, Access: access, Rewrite: v.Rewrite})
+// refuse keeps the first denial, unless a later one is about grit's own files.
+func (p *pathCheck) refuse(d *contain.Denial) {
 	if d != nil && (p.denial == nil || d.Own && !p.denial.Own) {
 		p.denial = d
 	}
+}
+
+func (p *pathCheck) add(v argpath.Value, bases []string, access contain.Access) []string {
+	v.Rewrite = v.Rewrite && !p.asSent
+	result, d := p.rules.Check(contain.Request{Path: v.Text, Bases: bases, Access: access, Rewrite: v.Rewrite})
+	p.refuse(d)
 	if result.Forward != "" && v.Rewrite {
 		p.edits = append(p.edits, rawjson.Edit{Start: v.Start, End: v.End, With: rawjson.Quote(result.Forward)})
 	}
@@ -58,41 +65,62 @@ func (d *decision) containPaths() error {
 	if err != nil {
 		return err
 	}
-	d.arguments, d.paths, d.named, d.aliases = rawjson.Splice(d.arguments, p.edits), p.paths, p.named, p.aliases
+	if !d.rules.alone { // The snapshot goes by what the whole policy found.
+		d.arguments, d.paths, d.named, d.aliases = rawjson.Splice(d.arguments, p.edits), p.paths, p.named, p.aliases
+	}
 	return p.err()
 }
 
-func (d *decision) checkPaths() (p pathCheck, err error) {
-	arguments := rawjson.Of(d.arguments)
-	var workdirs, values []argpath.Value
-	if d.tool.Workdir != "" {
-		workdirs, err = argpath.Select(arguments, d.tool.Workdir)
+// checkPaths judges the paths that each view of the tool finds. Only the first
+// view's are rewritten and count as named. The others judge what will be sent.
+func (d *decision) checkPaths() (pathCheck, error) {
+	p, err := d.checkView(d.tool.views[0], d.arguments, true)
+	if err != nil || len(d.tool.views) == 1 {
+		return p, err
 	}
-	if err == nil && d.tool.Paths == nil {
+	sent := rawjson.Splice(d.arguments, p.edits)
+	for _, v := range d.tool.views[1:] {
+		other, err := d.checkView(v, sent, false)
+		if err != nil {
+			return p, err
+		}
+		p.paths, p.aliases = append(p.paths, other.paths...), append(p.aliases, other.aliases...)
+		p.refuse(other.denial)
+	}
+	return p, nil
+}
+
+func (d *decision) checkView(v view, call []byte, rewrite bool) (p pathCheck, err error) {
+	arguments := rawjson.Of(call)
+	var workdirs, values []argpath.Value
+	if v.Workdir != "" {
+		workdirs, err = argpath.Select(arguments, v.Workdir)
+	}
+	if err == nil && v.Paths == nil {
 		values, err = argpath.Infer(arguments)
 	} else if err == nil {
-		values, err = argpath.Select(arguments, d.tool.Paths...)
+		values, err = argpath.Select(arguments, v.Paths...)
 	}
 	if err != nil { // unwaivable, since a path that cannot be read may be one of grit's own
 		return p, deny(d.tool.Rule, err.Error(), "give each path as text, once; or set the tool's paths to the arguments that hold them").evenIfMonitoring()
 	}
 
-	p.rules = d.tool.paths()
+	p.rules, p.asSent = v.rules(), !rewrite
 	access, workAccess := contain.Read, contain.Read
-	if d.tool.Mutates {
+	if v.Mutates {
 		access, workAccess = contain.Write, contain.WorkIn
 	}
-	start := []string{d.rules.server.Base}
+	start := []string{v.Base}
 	var bases []string
-	for _, v := range workdirs {
-		bases = append(bases, p.add(v, start, workAccess)...)
+	for _, workdir := range workdirs {
+		bases = append(bases, p.add(workdir, start, workAccess)...)
 	}
 	if bases == nil {
 		bases = start
 	}
-	for _, v := range values {
-		if !slices.ContainsFunc(workdirs, func(w argpath.Value) bool { return w.Start == v.Start }) {
-			p.add(v, bases, access)
+	for _, value := range values {
+		if !slices.ContainsFunc(workdirs, func(w argpath.Value) bool { return w.Start == value.Start }) {
+			p.add(value, bases, access)
 		}
 	}
 	return p, nil

@@ -8,6 +8,7 @@ import (
 	"github.com/grit-mcp/grit/internal/host"
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/ledger"
+	"github.com/grit-mcp/grit/policy"
 	"github.com/grit-mcp/grit/snap"
 )
 
@@ -71,6 +72,8 @@ type review struct {
 	gate  *Gate
 	rules *rules
 	tool  *toolRules
+	agent *policy.Agent // set by Authorise
+	holds []*denial     // why a person must approve
 	ticket
 	refusal *Refusal
 

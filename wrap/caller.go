@@ -3,6 +3,7 @@ package wrap
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -52,7 +53,7 @@ func (g *Gate) identify(r *rules) (*policy.Agent, error) {
 	case g.badToken != nil:
 		return nil, g.badToken
 	case g.grant == nil && r.RequireToken:
-		return nil, deny("require_token", "the policy requires a token, and there is none", issue).evenIfMonitoring()
+		return nil, deny(r.RequireTokenRule(), "the policy requires a token, and there is none", issue).evenIfMonitoring()
 	case g.grant == nil:
 	case g.grant.Agent != g.agent:
 		return nil, deny("token "+g.grant.ID, fmt.Sprintf("the token is for the agent %q, not %q", g.grant.Agent, g.agent), "drop --agent, or "+issue).evenIfMonitoring()
@@ -80,19 +81,23 @@ func (d *decision) takeRate() error {
 	if d.origin.Answer != host.Unasked { // it paid when it was held
 		return nil
 	}
-	agent, tool := d.agent.Rate, d.tool.Rate
-	if agent.Calls == 0 && tool.Calls == 0 {
+	var buckets []state.Rate
+	var rules []string
+	add := func(key string, rates []policy.Rate) {
+		for _, rate := range rates {
+			buckets, rules = append(buckets, state.Rate{Key: key, Count: rate.Calls, Period: rate.Per}), append(rules, rate.Rule)
+		}
+	}
+	add("agent "+d.gate.agent, d.agent.Rates())
+	add("tool "+d.fullName(), d.tool.Rates())
+	if buckets == nil {
 		return nil
 	}
-	agentBucket := state.Rate{Key: "agent " + d.gate.agent, Count: agent.Calls, Period: agent.Per}
-	short, err := d.gate.project.State.Take(agentBucket, state.Rate{Key: "tool " + d.fullName(), Count: tool.Calls, Period: tool.Per})
+	short, err := d.gate.project.State.Take(buckets...)
 	if short == nil {
 		return err
 	}
-	rule := tool.Rule
-	if short.Rate == agentBucket {
-		rule = agent.Rule
-	}
+	rule := rules[slices.Index(buckets, short.Rate)]
 	return deny(rule, fmt.Sprintf("the %s is over its rate, %d/%s", short.Rate.Key, short.Rate.Count, formatDuration(short.Rate.Period)),
 		fmt.Sprintf("try again in %s, or raise rate", formatDuration((short.Retry+time.Second-1).Truncate(time.Second))))
 }
@@ -102,14 +107,14 @@ func formatDuration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
-func (d *decision) toolAllowed() error { return d.gate.checkTool(d.agent, d.name, d.tool) }
+func (d *decision) toolAllowed() error { return d.gate.checkTool(d.rules, d.agent, d.name, d.tool) }
 
 // checkTool also decides which tools are listed.
-func (g *Gate) checkTool(agent *policy.Agent, name string, tool *toolRules) error {
+func (g *Gate) checkTool(r *rules, agent *policy.Agent, name string, tool *toolRules) error {
 	if tool.denial != nil {
 		return denied(tool.denial)
 	}
-	if g.grant != nil && !policy.MatchTool(g.grant.Tools, g.name, name) {
+	if g.grant != nil && !r.alone && !policy.MatchTool(g.grant.Tools, g.name, name) {
 		return deny("token "+g.grant.ID, fmt.Sprintf("the token covers only %q", g.grant.Tools), "issue one that covers this tool with `grit token issue`")
 	}
 	return denied(agent.CheckTool(g.name, name))

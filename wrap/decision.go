@@ -8,7 +8,6 @@ import (
 	"github.com/grit-mcp/grit/internal/host"
 	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/ledger"
-	"github.com/grit-mcp/grit/policy"
 	"github.com/grit-mcp/grit/snap"
 )
 
@@ -19,9 +18,7 @@ type decision struct {
 	origin    host.Origin
 	policyErr error // why no call may pass until a person mends the policy
 
-	agent    *policy.Agent
-	named    []string  // the paths that the call may change
-	holds    []*denial // why a person must approve
+	named    []string // the paths that the call may change
 	window   *snap.Window
 	outgoing []byte // the arguments, with their secrets
 }
@@ -66,8 +63,8 @@ func (d *decision) decide() (*Call, error) {
 		return nil, d.refusal
 	}
 	call := &Call{ID: d.id.String(), Arguments: d.outgoing, review: d.review, measurement: measurement{window: d.window}}
-	if d.tool.Timeout > 0 && !d.gate.config.Monitor {
-		call.Deadline = time.Now().Add(d.tool.Timeout)
+	if timeout := d.timeout(); timeout > 0 {
+		call.Deadline = time.Now().Add(timeout)
 	}
 	return call, nil
 }
@@ -102,10 +99,16 @@ func (d *decision) recordAllowed(record *ledger.Record) error {
 		write = d.gate.ledger.AppendSync
 	}
 	id, err := write(record)
-	if err == nil {
-		d.id = id
+	if err != nil {
+		return err
 	}
-	return err
+	if err := d.watchPolicy(id); err != nil {
+		d.refusal = d.refuse("policy", err)
+		d.refusal.ID = id.String()
+		return d.correctOutcome(id)
+	}
+	d.id = id
+	return nil
 }
 
 func (d *decision) recordRefused(record *ledger.Record) error {

@@ -13,8 +13,8 @@ import "context"
 func (g *Gate) Authorise(ctx context.Context, req Request) (*Call, error) {
 	d := g.newDecision(ctx, req)
 
-	// A failure inside grit refuses the call at any step. Under Config.Monitor
-	// a denial by the policy is only noted, except at the first four.
+	// A failure inside grit refuses the call at any step. Under monitoring a
+	// denial is only noted, except at the first four, or by an organisation's layer.
 	d.step("parse", d.unambiguous) // the server will read the message as grit does
 	d.step("policy", d.readPolicy) // as it is now; a broken edit refuses
 	d.step("identity", d.identify) // a declared agent, and a live token if there is or must be one
@@ -72,6 +72,7 @@ func (g *Gate) Complete(ctx context.Context, call *Call, reply Reply) ([]byte, e
 		c.step("flow", c.raiseLabel) // or the result becomes a variable
 	}
 	c.undoIfRefused()   // "rollback"
+	c.endWatch()        // if the policy changed during the call, the old one holds too
 	return c.conclude() // "ledger"
 }
 
@@ -88,11 +89,11 @@ func (r *review) always(name string, check func() error) {
 	if r.trace != nil {
 		r.trace(name, err)
 	}
-	switch {
-	case err == nil || r.refusal != nil:
-	case r.waivable(err):
+	if r.refusal == nil && r.waivable(err) {
 		r.waive(name, err)
-	default:
+		err = r.askOrganisation(name, check, err)
+	}
+	if r.refusal == nil && err != nil {
 		r.refusal = r.refuse(name, err)
 	}
 }

@@ -11,12 +11,13 @@ import (
 	"github.com/grit-mcp/grit/internal/base/rawjson"
 	"github.com/grit-mcp/grit/internal/hook"
 	"github.com/grit-mcp/grit/internal/host/protocol"
+	"github.com/grit-mcp/grit/policy"
 )
 
 func (d *decision) runBeforeHooks() error {
 	// An after-hook that could not run would withhold the result of a call that has had its effect.
 	for _, h := range slices.Concat(d.tool.before, d.tool.after) {
-		if err := d.gate.project.Hooks.Check(h); err != nil {
+		if err := d.rules.hooks.Check(h); err != nil {
 			return hookError(h, err)
 		}
 	}
@@ -92,7 +93,7 @@ func (c *completion) runAfterHooks() error {
 }
 
 func (r *review) runHook(ctx context.Context, h hook.Hook, result []byte) (hook.Output, error) {
-	out, err := r.gate.project.Hooks.Run(ctx, h, hook.Input{Agent: r.gate.agent, Server: r.gate.name, Tool: r.name, Arguments: r.arguments, Result: result})
+	out, err := r.rules.hooks.Run(ctx, h, hook.Input{Agent: r.gate.agent, Server: r.gate.name, Tool: r.name, Arguments: r.arguments, Result: result})
 	if err == nil && out.Action == hook.Block {
 		return out, hookSays(h, out, "a hook blocked the call")
 	}
@@ -110,6 +111,9 @@ func hookError(h hook.Hook, err error) error {
 func hookSays(h hook.Hook, out hook.Output, otherwise string) *denial {
 	d := deny("hook "+h.String(), cmp.Or(out.Reason, otherwise), "change the call, or the hook in the policy's [[hooks]]")
 	d.fromHook = true
+	if h.Upper || policy.FromOld(h.Rule) {
+		d.Rule += ", at " + h.Rule
+	}
 	return d
 }
 

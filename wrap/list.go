@@ -41,7 +41,7 @@ func (g *Gate) ListTools(page []byte) ([]byte, error) {
 		if err == nil && name.Exact() {
 			t.name = name.Text()
 			rules := r.tool(t.name)
-			t.allowed = rules.denial == nil && (unknown != nil || g.checkTool(agent, t.name, rules) == nil)
+			t.allowed = rules.denial == nil && (unknown != nil || g.checkTool(r, agent, t.name, rules) == nil)
 		}
 		tools = append(tools, t)
 	}
@@ -52,7 +52,7 @@ func (g *Gate) ListTools(page []byte) ([]byte, error) {
 	var shown [][]byte
 	same := true
 	for _, t := range tools {
-		if !t.allowed && (!g.config.Monitor || t.name == "") {
+		if !t.allowed && (t.name == "" || !g.listsAnyway(r, t.name)) {
 			same = false
 			continue
 		}
@@ -62,7 +62,7 @@ func (g *Gate) ListTools(page []byte) ([]byte, error) {
 		}
 		same = same && err == nil && bytes.Equal(definition, t.definition)
 	}
-	if r.server.Rule == "" && len(tools) > 0 && !g.config.Monitor {
+	if r.server.Rule == "" && len(tools) > 0 && !g.monitoring() {
 		g.notef("the policy has no section for the server %q, so it has no tools; run `grit init`", g.name)
 	}
 	rest := rawjson.Splice(page, []rawjson.Edit{array.Replace([]byte("[]"))})
@@ -71,6 +71,16 @@ func (g *Gate) ListTools(page []byte) ([]byte, error) {
 		return page, err
 	}
 	return rawjson.With(screened, "tools", fmt.Appendf(nil, "[%s]", bytes.Join(shown, []byte(",")))), nil
+}
+
+// listsAnyway reports whether monitoring shows a tool that the policy would deny.
+func (g *Gate) listsAnyway(r *rules, name string) bool {
+	org := g.enforced(r)
+	if org == nil || org == r {
+		return org == nil
+	}
+	agent, _ := org.Agent(g.agent) // A layer by itself takes every agent as declared.
+	return g.checkTool(org, agent, name, org.tool(name)) == nil
 }
 
 // pin checks the definitions of the allowed tools, and under block, disallows those that have changed.

@@ -35,7 +35,8 @@ type Config struct {
 	Token     string // a capability token, if any
 	MasterKey string // the vault's key in base64; by default the key file is used
 
-	// Monitor lets through what the policy would deny, and records that.
+	// Monitor lets through what the policy would deny, and records that. It
+	// does not lift an organisation's layer.
 	Monitor bool
 }
 
@@ -56,6 +57,7 @@ type Gate struct {
 	started   *policy.Child         // what a running server was started with
 
 	rounds    rounds
+	watch     watch
 	listener  host.Listener
 	onVerdict func(Verdict) // set only in an explanation
 }
@@ -133,7 +135,10 @@ func (c Config) resolved() (Config, error) {
 
 // Close finishes the gate's work on disk, and signs the ledger's head. A call
 // that has not been completed shows as interrupted.
-func (g *Gate) Close() error { return g.project.Close() }
+func (g *Gate) Close() error {
+	g.endLingeringWatches()
+	return g.project.Close()
+}
 
 // notef tells the host's listener something for a person, if there is one.
 func (g *Gate) notef(format string, args ...any) {

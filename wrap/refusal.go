@@ -11,6 +11,7 @@ import (
 	"github.com/grit-mcp/grit/internal/base/rawjson"
 	"github.com/grit-mcp/grit/internal/base/text"
 	"github.com/grit-mcp/grit/internal/host/protocol"
+	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/policy"
@@ -73,10 +74,11 @@ func (r *Refusal) meta() []byte {
 // from a step is a failure inside grit.
 type denial struct {
 	policy.Denial
-	unwaivable bool   // monitoring does not waive it
-	question   string // if set, the call is held, and this is what a person is asked
-	fromHook   bool   // Reason is a hook's own words
-	simulated  []byte // a hook's result, to give in place of the tool's
+	unwaivable bool           // monitoring does not waive it
+	question   string         // if set, the call is held, and this is what a person is asked
+	fromHook   bool           // Reason is a hook's own words
+	simulated  []byte         // a hook's result, to give in place of the tool's
+	blocked    []scan.Finding // what a scan found at the level block
 }
 
 func (d *denial) Error() string { return d.Reason }
@@ -107,7 +109,7 @@ type waiver struct {
 
 func (r *review) waivable(err error) bool {
 	d, ok := errors.AsType[*denial](err)
-	return ok && r.gate.config.Monitor && !d.unwaivable
+	return ok && !d.unwaivable && r.gate.monitoring()
 }
 
 func (r *review) waive(step string, err error) {
@@ -130,6 +132,9 @@ func (r *review) refuse(step string, err error) *Refusal {
 	if d, ok := errors.AsType[*denial](err); ok {
 		refusal.rule, refusal.advice, refusal.simulated, refusal.question = d.Rule, d.Hint, d.simulated, d.question
 		refusal.quoting = refusal.quoting || d.fromHook
+		if policy.FromOld(d.Rule) && d.question == "" {
+			refusal.advice = "the policy changed during a call; a person can run `grit trust` to see the difference, and accept it"
+		}
 	}
 	switch {
 	case r.allowed():

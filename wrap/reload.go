@@ -21,7 +21,7 @@ type currentPolicy struct {
 // currentPolicy picks up an edit to the policy.
 func (g *Gate) currentPolicy() *currentPolicy {
 	p := &currentPolicy{gate: g, rules: g.rules.Load()}
-	if p.rules.Edited() {
+	if p.rules.outdated() {
 		p.rules, p.err = g.reload()
 	}
 	if p.err == nil && g.started != nil && !g.started.Equal(p.rules.server.Child) {
@@ -32,12 +32,23 @@ func (g *Gate) currentPolicy() *currentPolicy {
 }
 
 func (g *Gate) loadRules() (*rules, error) {
+	if !g.explaining() {
+		if err := g.project.OldPolicies.Tidy(); err != nil {
+			return nil, err
+		}
+	}
+	accepted, err := g.project.OldPolicies.Accepted()
+	if err != nil {
+		return nil, err
+	}
 	p, err := g.project.Policy()
 	if err != nil {
 		return nil, err
 	}
 	launch := policy.Launch{Name: g.name, Command: g.config.Command, Dir: g.config.Dir, Env: os.Environ()}
-	return newRules(g.project, p, p.Server(launch), g.agent), nil
+	r := newRules(g.project, p, launch, g.agent)
+	r.accepted = accepted
+	return r, nil
 }
 
 // reload returns the old rules with its error.
@@ -67,7 +78,7 @@ func (p *currentPolicy) CheckMethod(method string) error {
 		return nil
 	}
 	err := hint.With(fmt.Errorf("denied %s: %s (%s)", method, d.Reason, d.Rule), "%s", d.Hint)
-	if p.gate.config.Monitor {
+	if r := p.gate.enforced(p.rules); r == nil || r.server.CheckMethod(method) == nil {
 		p.gate.event("would_deny", err.Error())
 		return nil
 	}

@@ -1,6 +1,7 @@
 package wrap
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/grit-mcp/grit/contain"
@@ -19,6 +20,13 @@ type rules struct {
 	project *project.Project
 	shared  bool // every call needs the shared state: a rate, or the label for Cedar
 
+	hooks    *hook.Runner
+	accepted int // It is the count of accepted changes from before the policy was read.
+
+	// organisation returns that layer by itself, or nil. Those rules have alone set.
+	organisation func() *rules
+	alone        bool
+
 	// resource stands in for a tool entry when a resource is read.
 	resource *toolRules
 
@@ -29,33 +37,33 @@ type rules struct {
 // toolRules is all that the policy says about one tool.
 type toolRules struct {
 	*policy.Tool
-	denial        *policy.Denial // if set, Tool is the cautious entry that monitoring goes on with
-	paths         func() *contain.Rules
+	denial        *policy.Denial        // if set, Tool is the cautious entry that monitoring goes on with
+	paths         func() *contain.Rules // of the first view
+	views         []view
 	before, after []hook.Hook
 	wait          host.Wait
 }
 
-const defaultMaxResult = 8 << 20
-
-func newRules(proj *project.Project, p *policy.Policy, server *policy.Server, agent string) *rules {
+func newRules(proj *project.Project, p *policy.Policy, launch policy.Launch, agent string) *rules {
 	a, undeclared := p.Agent(agent)
-	r := &rules{Policy: p, server: server, project: proj, shared: p.HasCedar() || undeclared == nil && a.Rate.Calls > 0}
-	r.resource = r.compile(r.standIn(false))
-	return r
-}
-
-func (r *rules) standIn(mutates bool) *policy.Tool {
-	t := &policy.Tool{
-		Server: r.server.Name, Action: policy.Allow, Mutates: mutates, Snapshot: policy.CoverNone, MaxResult: defaultMaxResult,
-		Allow: []policy.Roots{r.server.Allow}, Roots: r.server.Allow.Paths, Deny: r.Deny, Scan: r.Scan,
+	r := &rules{Policy: p, server: p.Server(launch), project: proj, shared: p.HasCedar() || undeclared == nil && a.Rate.Calls > 0}
+	r.resource = r.compile(r.server.StandIn(""))
+	if len(p.Hooks) > 0 {
+		r.hooks = proj.HooksOf(p)
 	}
-	if mutates {
-		t.Snapshot = policy.CoverTree
-		if r.project.Personal {
-			t.Snapshot = policy.CoverPaths
+	r.organisation = sync.OnceValue(func() *rules {
+		if r.alone {
+			return r
 		}
-	}
-	return t
+		layer := p.Organisation()
+		if layer == nil {
+			return nil
+		}
+		org := newRules(proj, layer, launch, agent)
+		org.alone = true
+		return org
+	})
+	return r
 }
 
 func (r *rules) tool(name string) *toolRules {
@@ -66,7 +74,7 @@ func (r *rules) tool(name string) *toolRules {
 	}
 	entry, denial := r.server.Tool(name)
 	if denial != nil {
-		entry = r.standIn(true)
+		entry = r.server.StandIn(cmp.Or(name, "*"))
 	}
 	t := r.compile(entry)
 	t.denial = denial
@@ -93,18 +101,15 @@ func (r *rules) tool(name string) *toolRules {
 }
 
 func (r *rules) compile(t *policy.Tool) *toolRules {
-	return &toolRules{Tool: t, paths: sync.OnceValue(func() *contain.Rules {
-		// Hooks run in the personal project's folder, and would load what a tool left there.
-		config := contain.Config{
-			Project: r.project.Root, Home: r.project.Home, Own: append([]string{r.project.Keys(), r.project.PersonalRoot()}, r.Files...),
-			Deny: patterns(t.Deny), ReadOnly: patterns(r.ReadOnly), Unprotect: patterns(r.Unprotect),
-		}
-		for _, roots := range t.Allow {
-			config.Allow = append(config.Allow, contain.Roots(roots))
-		}
-		return contain.New(config)
-	})}
+	views := []view{r.ownView(t)}
+	for _, v := range t.Views() {
+		views = append(views, r.newView(v))
+	}
+	return &toolRules{Tool: t, paths: views[0].rules, views: views}
 }
+
+// ruleOf names the entry that decided one of the tool's keys, in whichever layer that is.
+func (t *toolRules) ruleOf(key string) string { return cmp.Or(t.SetBy(key), t.Rule) }
 
 func patterns(from []policy.Pattern) []contain.Pattern {
 	to := make([]contain.Pattern, len(from))

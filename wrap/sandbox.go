@@ -24,10 +24,10 @@ func sandboxFor(proj *project.Project, pol *policy.Policy, server *policy.Server
 	}
 	s := &contain.Sandbox{
 		Config: contain.Config{
-			Project: proj.Root, Home: proj.Home, Own: append([]string{proj.Keys()}, pol.Files...),
+			Project: pol.Root(), Home: proj.Home, Own: append([]string{proj.Keys()}, pol.Files...),
 			// Denied and not owned, so that a server's files may still be kept in the personal project.
 			Deny:     append(patterns(pol.Deny), contain.Pattern{Glob: proj.PersonalRoot()}),
-			ReadOnly: patterns(pol.ReadOnly), Unprotect: patterns(pol.Unprotect),
+			ReadOnly: patterns(pol.ReadOnly), Unprotect: patterns(pol.Unprotect), UnprotectWhereAll: globLists(pol.UnprotectWhereAll),
 		},
 		Read: c.Read, Write: c.Write, ExtraRead: slices.Clone(c.ExtraRead), ExtraWrite: slices.Clone(c.ExtraWrite), Files: server.Files,
 		Network: c.Network, Require: c.Sandbox == policy.SandboxRequire,

@@ -24,7 +24,7 @@ func (c *completion) inTime() error {
 	case c.deadline.IsZero():
 		return hint.With(errors.New("its host gave up waiting for a reply"), "ask for less at once")
 	}
-	return deny(c.tool.Rule, fmt.Sprintf("no reply came within %s", formatDuration(c.tool.Timeout)), "ask for less at once, or raise the tool's timeout").evenIfMonitoring()
+	return deny(c.tool.ruleOf("timeout"), fmt.Sprintf("no reply came within %s", formatDuration(c.tool.Timeout)), "ask for less at once, or raise the tool's timeout").evenIfMonitoring()
 }
 
 func (c *completion) underCap() error {
@@ -32,7 +32,7 @@ func (c *completion) underCap() error {
 		return hint.With(c.Unreadable, "ask for less at once")
 	}
 	if size := int64(len(c.result)); size > c.tool.MaxResult {
-		return deny(c.tool.Rule, fmt.Sprintf("it has %d bytes, and max_result is %d", size, c.tool.MaxResult), "ask for less at once, or raise the tool's max_result")
+		return deny(c.tool.ruleOf("max_result"), fmt.Sprintf("it has %d bytes, and max_result is %d", size, c.tool.MaxResult), "ask for less at once, or raise the tool's max_result")
 	}
 	return nil
 }
@@ -88,7 +88,9 @@ func blocked(found scan.Result) error {
 	if len(findings) == 0 {
 		return nil
 	}
-	return deny("scan", "it matches "+listFindings(findings), fmt.Sprintf("if that is harmless, add %q to ignore under [scan]", findings[0].Rule))
+	d := deny("scan", "it matches "+listFindings(findings), fmt.Sprintf("if that is harmless, add %q to ignore under [scan]", findings[0].Rule))
+	d.blocked = findings
+	return d
 }
 
 // withWarning adds a warning where the model will read it in the result of a method.
@@ -134,7 +136,7 @@ func (g *Gate) screen(method string, value []byte) ([]byte, error) {
 	g.event("scan", method, findings...)
 	value = found.Forward
 	isObject := rawjson.Of(value).Kind() == rawjson.Object
-	if d, ok := errors.AsType[*denial](blocked(found)); ok && !g.config.Monitor {
+	if d, ok := errors.AsType[*denial](blocked(found)); ok && g.withholds(d) {
 		err := hint.With(fmt.Errorf("withheld the server's text in %s: %w (%s)", method, d, d.Rule), "%s", d.Hint)
 		g.notef("%v", err)
 		if method != protocol.Initialize && method != protocol.Discover || !isObject {

@@ -31,7 +31,7 @@ func (d *decision) pathsUnmoved() error {
 	if err == nil {
 		err = p.err()
 	}
-	if err == nil && slices.ContainsFunc(p.named, func(path string) bool { return !slices.Contains(d.named, path) }) {
+	if err == nil && !d.rules.alone && slices.ContainsFunc(p.named, func(path string) bool { return !slices.Contains(d.named, path) }) {
 		err = hint.With(errors.New("a link in one of its paths changed while it waited for its turn"), "make the call again")
 	}
 	return err
@@ -60,7 +60,7 @@ func (c *completion) measure() error {
 	switch {
 	case len(stray) == 0:
 	case c.tool.UndoStray && !c.cancelled:
-		return deny(c.tool.Rule, "it changed what it did not name: "+listPaths(stray), `name every path in the call, or set the tool's stray to "warn"`)
+		return deny(c.tool.ruleOf("stray"), "it changed what it did not name: "+listPaths(stray), `name every path in the call, or set the tool's stray to "warn"`)
 	case !measured.Shared:
 		c.addWarning(fmt.Sprintf("this call also changed what it did not name: %s; `grit rollback %s` undoes the call", c.detail(listPaths(stray)), c.id))
 	}

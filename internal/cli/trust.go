@@ -20,7 +20,7 @@ import (
 func trustCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "trust",
-		Usage: "show changed tool definitions and hooks, and accept them",
+		Usage: "show changed policies, tool definitions and hooks, and accept them",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "policy", Usage: "take the hooks from `FILE`, as run --policy does", TakesFile: true},
 			yesFlag(),
@@ -42,9 +42,10 @@ type trustItem struct {
 
 // trustReport is a trustItem in --json.
 type trustReport struct {
-	Kind     string `json:"kind"` // tool or hook
+	Kind     string `json:"kind"` // policy, tool or hook
 	Accepted bool   `json:"accepted"`
 
+	File   string `json:"file,omitempty"`
 	Server string `json:"server,omitempty"`
 	Tool   string `json:"tool,omitempty"`
 	Hash   string `json:"hash,omitempty"`
@@ -79,18 +80,31 @@ func trust(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	file := c.String("policy")
+	if file != "" {
+		file, err = filepath.Abs(file)
+	}
+	if err != nil {
+		return err
+	}
+	policies, err := changedPolicies(p, file)
+	if err != nil {
+		return err
+	}
 	tools, err := changedTools(p)
 	if err != nil {
 		return err
 	}
-	hooks, err := untrustedHooks(p, c.String("policy"))
-	if err != nil {
+	hooks, err := untrustedHooks(p, file)
+	// A change may be why the policy does not load, and is then all that there is to show.
+	if err != nil && policies == nil {
 		return err
 	}
+	items := slices.Concat(policies, tools, hooks)
 	if c.Bool("json") {
-		return reportTrust(p, append(tools, hooks...), c.Bool("yes"))
+		return reportTrust(p, items, c.Bool("yes"))
 	}
-	return askTrust(c, p, append(tools, hooks...))
+	return askTrust(c, p, items)
 }
 
 // reportTrust never asks: it lists the items, and accepts them only if told to.
@@ -163,16 +177,11 @@ func printDefinitionChange(change pin.Change) {
 
 // untrustedHooks reviews the hooks of the policy in file, or else of the project's own.
 func untrustedHooks(p *project.Project, file string) (items []trustItem, err error) {
-	if file != "" {
-		if file, err = filepath.Abs(file); err != nil {
-			return nil, err
-		}
-	}
-	pol, err := p.PolicyFrom(file)
+	pol, err := p.PolicyOnDisk(file)
 	if err != nil {
 		return nil, misuse(err)
 	}
-	runner := p.Hooks
+	runner := p.HooksOf(pol)
 	for _, entry := range pol.Hooks {
 		h := hook.From(entry)
 		review, err := runner.Review(h)

@@ -34,11 +34,12 @@ type Hook struct {
 	Command []string
 	Timeout time.Duration
 	Rule    string
+	Upper   bool // It is from a layer above the project, and needs no review.
 }
 
 // From returns the hook that a policy declares.
 func From(entry policy.Hook) Hook {
-	h := Hook{"before", entry.Tools, entry.Command, entry.Timeout, entry.Rule}
+	h := Hook{"before", entry.Tools, entry.Command, entry.Timeout, entry.Rule, entry.Trusted}
 	if entry.After {
 		h.When = "after"
 	}

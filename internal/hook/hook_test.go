@@ -26,7 +26,9 @@ func newRunner(t *testing.T) *Runner {
 	return Open(must(filepath.EvalSymlinks(t.TempDir())), filepath.Join(t.TempDir(), "keys"))
 }
 
-func before(command ...string) Hook { return Hook{"before", []string{"*"}, command, time.Minute, ""} }
+func before(command ...string) Hook {
+	return Hook{"before", []string{"*"}, command, time.Minute, "", false}
+}
 
 func save(t *testing.T, r *Runner, name, content string) {
 	t.Helper()
@@ -178,7 +180,7 @@ func TestTrustCoversTheEntryItsFilesAndOneProject(t *testing.T) {
 		t.Errorf("stored %s; check gave %v", got, r.Check(h))
 	}
 	wantError(t, r.Check(before("sh", "check.sh", "-x")), "not trusted")
-	wantError(t, r.Check(Hook{"after", h.Tools, h.Command, h.Timeout, ""}), "not trusted")
+	wantError(t, r.Check(Hook{"after", h.Tools, h.Command, h.Timeout, "", false}), "not trusted")
 
 	clone := Open(t.TempDir(), filepath.Dir(r.trusted.Path))
 	save(t, clone, "check.sh", "true\n")

@@ -31,6 +31,7 @@ func (h Hook) id() string {
 // A Runner runs the hooks of one project. It is safe for concurrent use.
 type Runner struct {
 	root    string
+	twin    string // What is trusted there is trusted here.
 	trusted jsonfile.File[trustDoc]
 	cache   jsonfile.Cache[trustDoc]
 
@@ -45,6 +46,13 @@ func Open(root, keys string) *Runner {
 		trusted: jsonfile.File[trustDoc]{Path: filepath.Join(keys, "hooks.json"), Loss: "means running `grit trust` again in each project with hooks"},
 		hashes:  map[string]*hashed{},
 	}
+}
+
+// AlsoTrusting has r accept what was trusted in another folder, wherever the
+// hook's files are the same in its own. It returns r.
+func (r *Runner) AlsoTrusting(root string) *Runner {
+	r.twin = root
+	return r
 }
 
 // A Review is a hook as it stood at one moment, set against what was trusted.
@@ -68,6 +76,9 @@ func (r *Runner) Review(h Hook) (Review, error) {
 	if len(h.Command) == 0 {
 		return Review{}, errors.New("a hook has no command")
 	}
+	if h.Upper {
+		return Review{Hook: h}, nil
+	}
 	root, err := filepath.EvalSymlinks(r.root)
 	if err != nil {
 		return Review{}, jsonfile.Inaccessible(err)
@@ -81,6 +92,9 @@ func (r *Runner) Review(h Hook) (Review, error) {
 		return Review{}, err
 	}
 	was, known := doc.Projects[root][h.id()]
+	if there, trusted := doc.Projects[r.twin][h.id()]; trusted && (!known || maps.Equal(there, files)) {
+		was, known = there, true
+	}
 	v := Review{Hook: h, New: !known, Files: files, root: root}
 	if known {
 		all := maps.Clone(files)

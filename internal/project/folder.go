@@ -26,8 +26,9 @@ const gitignore = `# Written by grit. Commit policy.toml and pins.json; the rest
 `
 
 // Find opens the project for work that starts in dir: the nearest folder at
-// or above it that holds .grit/, else dir itself. The root of the file system
-// and the home folder are never a project; they give the personal one.
+// or above it that holds .grit/ or is a linked git worktree, else dir itself. The
+// root of the file system and the home folder are never a project; they give
+// the personal one.
 func Find(dir string, options Options) (*Project, error) { return locate(dir, true, options) }
 
 // Existing is like Find, but gives the personal project outside any other.
@@ -52,9 +53,20 @@ func locate(dir string, startNew bool, options Options) (*Project, error) {
 	realHome := pathglob.Real(filepath.Clean(home))
 	personal := pathglob.Real(personalRoot(home))
 	at := func(root string) *Project { return open(root, home, root == personal, options) }
+	linked := "" // It is the project in the nearest linked worktree, which no folder above can claim.
 	for d := dir; d != "/"; d = filepath.Dir(d) {
-		if _, err := os.Lstat(filepath.Join(d, ownFolder)); err == nil && d != realHome {
-			return at(d), nil
+		if d == realHome {
+			continue
+		}
+		if hasOwnFolder(d) {
+			return at(cmp.Or(linked, d)), nil
+		}
+		if tree := worktreeAt(d); tree.top != "" && linked == "" {
+			root, known := tree.project(dir)
+			if known || startNew {
+				return at(root), nil
+			}
+			linked = root
 		}
 	}
 	if !startNew || dir == "/" || dir == realHome {

@@ -6,13 +6,12 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/grit-mcp/grit/internal/hook"
 	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/internal/state"
+	"github.com/grit-mcp/grit/internal/state/oldpolicy"
 	"github.com/grit-mcp/grit/internal/state/pin"
 	"github.com/grit-mcp/grit/internal/state/token"
 	"github.com/grit-mcp/grit/ledger"
-	"github.com/grit-mcp/grit/policy"
 	"github.com/grit-mcp/grit/snap"
 	"github.com/grit-mcp/grit/vault"
 )
@@ -44,8 +43,11 @@ type Project struct {
 	State   *state.Store
 	Pins    *pin.Store
 	Tokens  *token.Authority
-	Hooks   *hook.Runner
 	Scanner *scan.Scanner
+
+	// These are in the key folder.
+	Monitor     *state.Monitor
+	OldPolicies *oldpolicy.Store
 
 	options Options
 
@@ -62,23 +64,15 @@ func open(root, home string, personal bool, options Options) *Project {
 		p.State, p.Pins = p.State.Peek(), p.Pins.Peek()
 	}
 	p.Tokens = token.Open(p.Keys(), p.Path("state"))
-	p.Hooks = hook.Open(root, p.Keys())
+	p.Monitor = state.OpenMonitor(root, p.Keys())
+	p.OldPolicies = oldpolicy.Open(p.Keys())
 	p.Scanner = scan.New(p.markerTag)
 	return p
 }
 
-// Policy reads the project's policy as it is now.
-func (p *Project) Policy() (*policy.Policy, error) { return p.PolicyFrom(p.options.PolicyFile) }
-
-// PolicyFrom reads the policy with file in the place of the project's own.
-// An empty name means the project's own.
-func (p *Project) PolicyFrom(file string) (*policy.Policy, error) {
-	return policy.Load(policy.Options{Root: p.Root, Home: p.Home, Personal: p.Personal, File: file})
-}
-
 // Vault returns the project's secrets. It fails only on a malformed master key.
 func (p *Project) Vault() (*vault.Vault, error) {
-	return vault.Open(p.Path(), p.Keys(), p.options.MasterKey)
+	return vault.Open(p.vaultFolder(), p.Keys(), p.options.MasterKey)
 }
 
 // Close finishes the store's work on disk, and signs the ledger's head. Either

@@ -44,7 +44,7 @@ func Limits(p *policy.Policy) snap.Limits {
 
 // Scope returns what a tool's snapshots cover, besides the paths that a call names.
 func (p *Project) Scope(rules *policy.Policy, server *policy.Server, tool *policy.Tool) snap.Scope {
-	scope := snap.Scope{Files: server.Files, Exclude: rules.Snapshot.Exclude, Limits: Limits(rules)}
+	scope := snap.Scope{Files: server.Files, Exclude: p.Exclusions(rules), Limits: Limits(rules)}
 	if tool.Snapshot == policy.CoverTree {
 		if !p.Personal {
 			scope.Roots = []string{p.Root}

@@ -42,7 +42,7 @@ func (e *exam) secrets() {
 }
 
 func (e *exam) trust() {
-	hooks := e.project.Hooks
+	hooks := e.project.HooksOf(e.policy)
 	for _, entry := range e.policy.Hooks {
 		if review, err := hooks.Review(hook.From(entry)); !e.failed(err) && !review.Trusted() {
 			e.add(Problem, fmt.Sprintf("the hook at %s is not trusted on this machine, so the calls that it covers are denied", entry.Rule), "run `grit trust`")
