@@ -55,7 +55,7 @@ func (r *relay) timeOut(x *exchange) {
 	r.inOrder(x, rpc.Message{}, func(rpc.Message) {
 		_, err := x.call.Complete(r.ctx, host.Reply{Err: context.DeadlineExceeded})
 		if owed {
-			r.toClient(refusalReply(x.id, x.method, cmp.Or(err, context.DeadlineExceeded)))
+			r.toClient(x.refusalReply(cmp.Or(err, context.DeadlineExceeded)))
 		}
 	})
 }

@@ -27,7 +27,7 @@ func (r *relay) fromClient(m rpc.Message) {
 	p, err := readParams(m)
 	req, gated := p.request(m)
 	x.modern, x.asTask, x.taskID, x.listens = p.version.Present(), p.task.Present(), p.taskID.Text(), p.toolsChanged.Kind() == rawjson.True
-	x.sent = !gated
+	x.sent, x.badCode = !gated, badCode(req, x.modern)
 
 	req.Policy = r.gate.Policy()
 	if err := req.Policy.CheckMethod(m.Method); err != nil {
@@ -89,8 +89,9 @@ func (r *relay) clientFault(fault *rpc.Fault) {
 	if len(ids)+len(fault.Replies) == 0 {
 		ids = []rpc.ID{""}
 	}
+	code := fault.Code()
 	for _, id := range ids {
-		r.toClient(errorReply(id, rpc.InvalidRequest, err))
+		r.toClient(errorReply(id, code, err))
 	}
 	for _, id := range fault.Replies {
 		if m, perr := rpc.Parse(errorReply(id, rpc.InternalError, err)); perr == nil {
@@ -162,7 +163,7 @@ func (r *relay) pass(ctx context.Context, x *exchange, m rpc.Message, p params, 
 		}
 	}
 	if err != nil {
-		r.answer(x, refusalReply(x.id, x.method, err))
+		r.answer(x, x.refusalReply(err))
 	}
 }
 

@@ -57,6 +57,9 @@ func (r *relay) checkInputs(result rawjson.Value) error {
 
 func (r *relay) passReply(x *exchange, m rpc.Message) {
 	screened, err := r.gate.Screen(x.method, body(m).Bytes())
+	if err == nil {
+		screened = r.declareChanges(x.method, screened)
+	}
 	r.deliver(x, m, screened, err)
 }
 
@@ -155,8 +158,9 @@ func (r *relay) serverFault(fault *rpc.Fault) {
 	err := fmt.Errorf("the server sent a message that cannot be passed on: %w", fault)
 	r.gate.Notef("%v", err)
 	r.gate.Event("dropped", err.Error())
+	code := fault.Code()
 	for _, id := range slices.Compact(fault.Requests) {
-		r.tellServer(errorReply(id, rpc.InvalidRequest, err))
+		r.tellServer(errorReply(id, code, err))
 	}
 	for _, id := range fault.Replies {
 		x := r.claim(id)
@@ -192,26 +196,8 @@ func (r *relay) serverAsked(m rpc.Message) {
 	r.mu.Unlock()
 	switch {
 	case err == nil:
-		r.passOn(m, m.Params, screened)
+		r.passOn(m, m.Params, r.grantChanges(m.Method, screened))
 	case m.ID != "":
 		r.tellServer(errorReply(m.ID, rpc.InvalidRequest, err))
-	}
-}
-
-// toolsChanged tells the client, in each way that it listens, to list the tools again.
-func (r *relay) toolsChanged() {
-	var notices []string
-	r.mu.Lock()
-	if r.legacy.ready {
-		notices = append(notices, "{}")
-	}
-	for _, x := range r.pending {
-		if x.listens && x.sent {
-			notices = append(notices, fmt.Sprintf(`{"_meta":{%q:%s}}`, metaSubscription, x.id))
-		}
-	}
-	r.mu.Unlock()
-	for _, params := range notices {
-		r.toClient(rpc.Request("", protocol.ToolsChanged, []byte(params)))
 	}
 }

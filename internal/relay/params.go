@@ -57,7 +57,11 @@ func readParams(m rpc.Message) (p params, err error) {
 
 // mayBeGated reports whether request can return true for a method.
 func mayBeGated(method string) bool {
-	return method == protocol.CallTool || method == protocol.Read || method == protocol.Subscribe || method == protocol.Listen
+	switch method {
+	case protocol.CallTool, protocol.Read, protocol.Subscribe, protocol.Listen, protocol.GetPrompt:
+		return true
+	}
+	return false
 }
 
 func aboutTask(method string) bool {
@@ -70,7 +74,7 @@ func (p params) request(m rpc.Message) (host.Request, bool) {
 	addURI := func(uri rawjson.Value) {
 		req.URIs = append(req.URIs, uri.Text())
 		if !uri.Exact() {
-			req.Malformed = errors.New("the resource's URI is not valid text")
+			req.Malformed = errors.New("the resource's URI is missing, or is not valid text")
 		}
 	}
 	switch {
@@ -82,6 +86,7 @@ func (p params) request(m rpc.Message) (host.Request, bool) {
 		}
 	case m.Method == protocol.Read || m.Method == protocol.Subscribe:
 		addURI(p.uri)
+	case m.Method == protocol.GetPrompt: // like a resource, it is the server's text on its way to the model
 	case p.resources.Present():
 		for uri := range p.resources.Elements() {
 			addURI(uri)

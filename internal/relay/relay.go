@@ -51,7 +51,7 @@ type relay struct {
 	tasks           recent.Map[string, *exchange]
 	asked           recent.Map[string, chan rpc.Message] // requests to the client, by id; nil for the server's own
 	questions       recent.Map[string, question]         // by requestState
-	legacy          struct{ ready, elicits bool }
+	legacy          struct{ ready, elicits, declared bool }
 	heardFromServer bool // the server has sent a message
 	closed          bool // no more work may start
 }
@@ -62,6 +62,8 @@ type exchange struct {
 	method string
 	size   int
 	modern bool
+
+	badCode int // the error code for a refusal, if the request itself is at fault
 
 	asTask  bool   // a call that asked to be a legacy task
 	taskID  string // what a tasks/* request is about

@@ -21,6 +21,30 @@ func refusalReply(id rpc.ID, method string, err error) []byte {
 	return errorReply(id, rpc.InternalError, err)
 }
 
+// refusalReply answers x, to which the server has given no answer.
+func (x *exchange) refusalReply(err error) []byte {
+	switch {
+	case x.badCode != 0:
+		return errorReply(x.id, x.badCode, err)
+	case x.asTask && !x.modern: // the client accepts only a task, or an error
+		return errorReply(x.id, rpc.InvalidRequest, err)
+	}
+	return refusalReply(x.id, x.method, err)
+}
+
+// badCode returns the error code for a request about resources that is itself at fault, or else 0.
+func badCode(req host.Request, modern bool) int {
+	switch {
+	case !req.Resource:
+		return 0
+	case modern && req.Tool == protocol.Subscribe:
+		return rpc.MethodNotFound
+	case req.Malformed != nil:
+		return rpc.InvalidParams
+	}
+	return 0
+}
+
 func errorReply(id rpc.ID, code int, err error) []byte {
 	var data []byte
 	if refusal, ok := errors.AsType[*host.Refusal](err); ok {

@@ -9,7 +9,10 @@ import (
 
 // JSON-RPC's error codes.
 const (
+	ParseError     = -32700
 	InvalidRequest = -32600
+	MethodNotFound = -32601
+	InvalidParams  = -32602
 	InternalError  = -32603
 )
 

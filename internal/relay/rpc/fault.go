@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/grit-mcp/grit/internal/base/rawjson"
 )
 
@@ -17,6 +19,14 @@ type Fault struct {
 }
 
 func (f *Fault) Error() string { return f.Err.Error() }
+
+// Code returns the error code that answers the line.
+func (f *Fault) Code() int {
+	if f.Line != nil && !jsontext.Value(f.Line).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+		return ParseError
+	}
+	return InvalidRequest
+}
 
 // Chatter reports whether the line was never meant as a message: a banner, or a
 // log line, even one that quotes a message.
