@@ -54,9 +54,33 @@ func (l *Ledger) follow(c *chain, t tip, from int64) (_ tip, orphans Range, _ er
 	return t, orphans, nil
 }
 
-// attach finds the end of the chain afresh, checks it against every head and
+// attach is findEnd, in a folder that a guarded call may have deleted, or be deleting.
+func (l *Ledger) attach() error { return l.withBackup(l.findEnd) }
+
+// withBackup runs do, and while a call is open, puts back what it has deleted and tries again.
+func (l *Ledger) withBackup(do func() error) error {
+	const tries = 5
+	err := do()
+	for try := 1; err != nil && try < tries; try++ {
+		open, restoreErr := l.backup.Restore()
+		if restoreErr != nil {
+			return restoreErr
+		}
+		// The call may have put the files back, and ended, since do failed.
+		if !open && !errors.Is(err, errBackedUp) {
+			break
+		}
+		err = do()
+	}
+	return err
+}
+
+// errBackedUp keeps a writer from making anew what the backup of an open call holds.
+var errBackedUp = errors.New("a call that is still running keeps deleting it")
+
+// findEnd finds the end of the chain afresh, checks it against every head and
 // against what this writer last saw, and records what a crash left behind.
-func (l *Ledger) attach() error {
+func (l *Ledger) findEnd() error {
 	l.attached = false
 	if err := l.relock(); err != nil {
 		return err
@@ -98,6 +122,9 @@ func (l *Ledger) attach() error {
 	if err := l.takeOver(t, orphans, heads[0]); err != nil {
 		return err
 	}
+	if err := l.recordVanished(); err != nil {
+		return err
+	}
 	if l.out.size >= l.full {
 		if err := l.useSegment(l.out.number + 1); err != nil {
 			return err
@@ -117,7 +144,7 @@ func (l *Ledger) relock() (err error) {
 		_ = l.lock.Close() // never written
 		l.lock = nil
 	}
-	if err := os.MkdirAll(l.audit(), 0o700); err != nil {
+	if err := l.prepareFolder(); err != nil {
 		return err
 	}
 	if l.lock, err = lockFolder(l.audit(), l.writer); err != nil {
@@ -126,11 +153,29 @@ func (l *Ledger) relock() (err error) {
 	return l.lock.lock(appendByte)
 }
 
+// prepareFolder makes sure that a lock file which is then made is the only one.
+func (l *Ledger) prepareFolder() error {
+	if _, err := os.Lstat(filepath.Join(l.audit(), "lock")); err == nil {
+		return nil
+	}
+	if _, err := l.backup.Restore(); err != nil {
+		return err
+	}
+	// A writer does not bring back a project that was removed under it.
+	if _, err := os.Stat(filepath.Dir(l.grit)); err != nil && l.chain != "" {
+		return err
+	}
+	return os.MkdirAll(l.audit(), 0o700)
+}
+
 // begin returns the project's heads, and writes the first if it has no chain.
 // That comes before any segment, so segments without a head are always damage.
 func (l *Ledger) begin() ([]head, error) {
 	heads, err := l.heads()
 	if errors.Is(err, ErrNoChain) {
+		if open, _ := l.backup.Restore(); open || l.marked() != "" { // withBackup reports its failure
+			return nil, errBackedUp
+		}
 		heads = []head{{chain: newChainID(), key: l.key.public}}
 		err = heads[0].write(l.disk, l.key, l.head())
 	}
@@ -194,6 +239,10 @@ func (l *Ledger) useSegment(number int) error {
 			return err
 		}
 	}
+	// An empty file must not take the place of a segment that a call has just deleted.
+	if _, err := l.backup.Restore(); err != nil {
+		return err
+	}
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return err
@@ -207,7 +256,7 @@ func (l *Ledger) useSegment(number int) error {
 	if l.out.File != nil {
 		_ = l.out.Close() // synced above
 	}
-	l.out = output{f, number, st.Ino, st.Size}
+	l.out = output{f, "audit/" + segmentName(number), number, st.Ino, st.Size}
 	return nil
 }
 

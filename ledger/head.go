@@ -147,12 +147,17 @@ func (f folders) marked() string {
 // from a backup, and leaves a duplicate free to go its own way.
 func (f folders) copyName() (string, error) {
 	var st unix.Stat_t
-	dir, err := filepath.Abs(f.grit)
+	place, err := f.place()
 	if err == nil {
-		err = unix.Stat(dir, &st)
+		err = unix.Stat(f.grit, &st)
 	}
-	place := sha256.Sum256([]byte(dir))
-	return fmt.Sprintf("%x-%d", place[:8], st.Ino), err
+	return fmt.Sprintf("%s-%d", place, st.Ino), err
+}
+
+func (f folders) place() (string, error) {
+	dir, err := filepath.Abs(f.grit)
+	sum := sha256.Sum256([]byte(dir))
+	return hex.EncodeToString(sum[:8]), err
 }
 
 func (f folders) copyFolder(chain string) string { return filepath.Join(f.keys, "heads", chain) }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/grit-mcp/grit/internal/base/backup"
 	"github.com/grit-mcp/grit/internal/base/durable"
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/proc/lineage"
@@ -22,8 +23,10 @@ var ErrNoChain = errors.New("there is no audit chain")
 type Ledger struct {
 	folders
 	disk   durable.Disk
+	backup *backup.Backup
 	key    key
 	writer uint64
+	origin func() origin
 	delay  time.Duration // before records are signed
 	full   int64         // the size at which a segment is full
 
@@ -45,6 +48,7 @@ type Ledger struct {
 // An output is the segment that takes the next record.
 type output struct {
 	*os.File
+	name   string // from .grit/
 	number int
 	inode  uint64
 	size   int64
@@ -62,7 +66,7 @@ func open(f folders, d durable.Disk) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{folders: f, disk: d, key: k, writer: firstWriter + rand.Uint64N(1<<46), full: segmentSize, delay: signDelay}
+	l := &Ledger{folders: f, disk: d, backup: backup.Of(f.grit, f.keys), key: k, origin: sync.OnceValue(findOrigin), writer: firstWriter + rand.Uint64N(1<<46), full: segmentSize, delay: signDelay}
 	if err := l.atEnd(func() error { return nil }); err != nil {
 		_ = l.Close() // the first error is the cause
 		return nil, l.explain(err)
@@ -137,6 +141,7 @@ func (l *Ledger) append(r *Record) (id ID, file *os.File, err error) {
 		return 0, nil, err
 	}
 	body := layOut(r, lines[own])
+	l.addOrigin(r.Kind, body)
 	if body.Process, err = identify(r.ClientPID); err != nil {
 		return 0, nil, err
 	}
@@ -149,6 +154,10 @@ func (l *Ledger) append(r *Record) (id ID, file *os.File, err error) {
 	})
 	if err == nil {
 		err = l.appendChanges(id, lines[own+1:])
+	}
+	// What grit has stored for a call or a command comes before the record of its end.
+	if r.Kind != KindCall {
+		_ = l.backup.Update() // the open call reports a fault in that
 	}
 	return id, file, err
 }
@@ -223,6 +232,8 @@ func (l *Ledger) write(h *header, body *layout) error {
 	}
 	l.out.size += int64(len(text)) + 1
 	l.tip.advance(h, text)
+	// The record is written, whatever becomes of the backup. The open call reports a fault in that.
+	_ = l.backup.Follow(l.out.name, l.out.File)
 	l.unsigned = true
 	if l.timer == nil {
 		l.timer = time.AfterFunc(l.delay, func() { _ = l.sign() }) // the next Append reports a failure

@@ -111,7 +111,7 @@ type Record struct {
 	// is running for as long as this process is, and not just its writer.
 	ClientPID int `json:"-"` // stored as client_process, with when it started
 
-	User     string `json:"user"`
+	User     string `json:"user"` // this and Host are filled in if they are empty
 	Host     string `json:"host"`
 	Approval ID     `json:"approval"` // the event that approved the call
 	Approver string `json:"approver"`

@@ -27,7 +27,7 @@ func (l *Ledger) sign() error {
 
 	err := l.syncSegment(file)
 	if err == nil {
-		err = l.moveHead(h)
+		err = l.withBackup(func() error { return l.moveHead(h) })
 	}
 
 	l.mu.Lock()
@@ -52,6 +52,10 @@ func (l *Ledger) retrySign() error {
 }
 
 func (l *Ledger) moveHead(h head) error {
+	// Else this could make a second lock file, in the place of one that a call has deleted.
+	if _, err := l.backup.Restore(); err != nil {
+		return err
+	}
 	lock, err := lockFolder(l.audit(), headByte)
 	if err != nil {
 		return err

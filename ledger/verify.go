@@ -38,7 +38,9 @@ type Report struct {
 	OwnKey    bool     `json:"own_key"`   // this machine's key is the only signer
 	Witnessed bool     `json:"witnessed"` // the head's second copy was there, and agrees
 	Restarted bool     `json:"restarted"` // the chain replaces another
-	Torn      int      `json:"torn"`      // lines that a crash left unfinished
+	// Vanished says what is known of an earlier chain that was gone, with no restart, when this one began.
+	Vanished string `json:"vanished,omitzero"`
+	Torn     int    `json:"torn"` // lines that a crash left unfinished
 	// Unsigned has the records past the head, and those that were taken over
 	// unsigned. The hundredth range also spans any after it.
 	Unsigned []Range `json:"unsigned"`
@@ -49,6 +51,9 @@ type Report struct {
 func Verify(gritDir, keyDir string, trust Trust) (*Report, error) {
 	f := folders{gritDir, keyDir}
 	heads, err := f.heads()
+	if errors.Is(err, ErrNoChain) {
+		return nil, f.noChain(err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -208,7 +213,15 @@ func (v *verifier) record(h *header, text []byte) error {
 	}
 	switch h.kind {
 	case kindRestart:
-		v.Restarted = true
+		s, err := decode(text)
+		if err != nil {
+			return fmt.Errorf("record %d cannot be read", h.seq)
+		}
+		if s.Name == vanishedName {
+			v.Vanished = s.Reason
+		} else {
+			v.Restarted = true
+		}
 	case kindUnsigned, kindHandover:
 		s, err := decode(text)
 		switch {

@@ -82,7 +82,7 @@ func (o *objects) roll() error {
 		}
 		number = o.last.number + 1
 	}
-	if o.failed = o.attempt("create", func() error { return os.WriteFile(o.path(packName(number)), nil, 0o600) }); o.failed != nil {
+	if o.failed = o.attempt("create", func() error { return o.createPack(number) }); o.failed != nil {
 		return o.failed
 	}
 	if o.index.covered[number] > 0 { // the index outlived its packs
@@ -91,6 +91,19 @@ func (o *objects) roll() error {
 	}
 	o.failed = o.catchUp(number)
 	return o.failed
+}
+
+// createPack fails if the pack exists. It can, if a call deleted the store after
+// this process last looked, and another has put it back.
+func (o *objects) createPack(number uint32) error {
+	if _, err := o.backup.Restore(); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(o.path(packName(number)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	return f.Close()
 }
 
 // openLast makes the last pack ready to append to. Its name is durable before

@@ -18,6 +18,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sys/unix"
 
+	"github.com/grit-mcp/grit/internal/base/backup"
 	"github.com/grit-mcp/grit/internal/base/durable"
 	"github.com/grit-mcp/grit/internal/base/hint"
 )
@@ -29,6 +30,7 @@ type objects struct {
 	compressor func() (*zstd.Encoder, error)
 	expander   func() (*zstd.Decoder, error)
 	disk       durable.Disk
+	backup     *backup.Backup        // nil without a key folder
 	fault      func(op string) error // set by tests
 
 	mu        sync.Mutex
@@ -92,6 +94,20 @@ func (o *objects) setLast(p *pack) {
 		_ = o.out.Close() // durability is sync's job
 	}
 	o.last, o.out, o.synced = p, nil, 0
+}
+
+// refreshWhole is refresh for a store that a guarded call may be deleting. A view
+// that lacked some packs would lead to writes in the wrong one.
+func (o *objects) refreshWhole() error {
+	for {
+		err := o.refresh()
+		repaired, repairErr := o.backup.Repair()
+		if !repaired || repairErr != nil {
+			return errors.Join(err, repairErr)
+		}
+		o.epoch++
+		o.close()
+	}
 }
 
 // refresh catches up with what other processes did while the lock was free.

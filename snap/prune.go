@@ -248,6 +248,9 @@ func (pr *pruner) compact(ctx context.Context, victims map[uint32][]key) error {
 			return err
 		}
 		p := o.packs[number]
+		if err := o.backup.Forget("snapshots/" + packName(number)); err != nil {
+			return err
+		}
 		if err := o.attempt("remove", func() error { return os.Remove(p.file.Name()) }); err != nil {
 			return err
 		}

@@ -8,12 +8,18 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"time"
+
+	"github.com/grit-mcp/grit/internal/base/backup"
 )
 
 // Options are what a Store needs to know beside its project.
 type Options struct {
 	// Private folders are never captured or restored, like .grit at any depth.
 	Private []string
+
+	// KeyDir is the key folder of a gate on this project, if it has one. Should a
+	// guarded call delete the store, it then comes back from there before it is used.
+	KeyDir string
 
 	// Amended is told of changes that may not be on record: those that only a later
 	// walk found, and all those of a window whose process, which may be any, died
@@ -53,6 +59,9 @@ type Store struct {
 func Open(project string, options Options) *Store {
 	s := &Store{options: options, tree: newWorkTree(project, options.Private), progress: &progress{options.Progress}, amendments: &amendments{}}
 	s.objects = newObjects(filepath.Join(s.tree.project, ownFolder, "snapshots"))
+	if options.KeyDir != "" {
+		s.objects.backup = backup.Of(filepath.Dir(s.objects.dir), options.KeyDir)
+	}
 	s.lock = newLock(s.objects.path("lock"))
 	s.turn = &turn{newLock(s.objects.path("turn")), 5 * time.Second}
 	s.markers = markers{s.objects}
@@ -109,13 +118,16 @@ func (s *Store) withMutex(ctx context.Context, work func() error) error {
 
 // withFileLock runs work with other processes locked out and their writes read. The caller holds the mutex.
 func (s *Store) withFileLock(ctx context.Context, work func() error) error {
+	if _, err := s.objects.backup.Restore(); err != nil {
+		return err
+	}
 	unlock, err := s.lock.lockFile(ctx)
 	if err == nil {
 		defer unlock()
 	} else if !errors.Is(err, fs.ErrNotExist) { // with no store there is nothing to read, and writes fail
 		return err
 	}
-	if err := s.objects.refresh(); err != nil {
+	if err := s.objects.refreshWhole(); err != nil {
 		return err
 	}
 	err = work()

@@ -50,6 +50,9 @@ func locate(dir string, startNew bool, options Options) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := recoverAbove(dir, keyFolder(home, options)); err != nil {
+		return nil, err
+	}
 	realHome := pathglob.Real(filepath.Clean(home))
 	personal := pathglob.Real(personalRoot(home))
 	at := func(root string) *Project { return open(root, home, root == personal, options) }
@@ -94,8 +97,10 @@ func (p *Project) Path(elem ...string) string {
 
 // Keys returns the key folder. By default it follows HOME alone, because most
 // clients drop XDG_* from a server's environment.
-func (p *Project) Keys() string {
-	return cmp.Or(p.options.KeyDir, filepath.Join(p.Home, ".config", "grit"))
+func (p *Project) Keys() string { return keyFolder(p.Home, p.options) }
+
+func keyFolder(home string, options Options) string {
+	return cmp.Or(options.KeyDir, filepath.Join(home, ".config", "grit"))
 }
 
 // PersonalRoot returns the personal project's folder, whether or not p is that project.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/grit-mcp/grit/internal/project/gitrefs"
 	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/internal/state/oldpolicy"
@@ -44,6 +45,8 @@ type Project struct {
 	Pins    *pin.Store
 	Tokens  *token.Authority
 	Scanner *scan.Scanner
+	Git     *gitrefs.Repository
+	Own     *OwnFiles
 
 	// These are in the key folder.
 	Monitor     *state.Monitor
@@ -67,6 +70,8 @@ func open(root, home string, personal bool, options Options) *Project {
 	p.Monitor = state.OpenMonitor(root, p.Keys())
 	p.OldPolicies = oldpolicy.Open(p.Keys())
 	p.Scanner = scan.New(p.markerTag)
+	p.Git = gitrefs.Open(root)
+	p.Own = newOwnFiles(root, p.Keys(), p.Git, p.report)
 	return p
 }
 
@@ -78,8 +83,8 @@ func (p *Project) Vault() (*vault.Vault, error) {
 // Close finishes the store's work on disk, and signs the ledger's head. Either
 // is opened again if it is used afterwards.
 func (p *Project) Close() error {
-	// The store goes first, because closing it may add to the ledger.
-	return errors.Join(p.closeStore(), p.closeLedger())
+	// The ledger goes last, because closing the store may add to it.
+	return errors.Join(p.Own.close(), p.closeStore(), p.closeLedger())
 }
 
 func (p *Project) report(err error) {

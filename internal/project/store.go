@@ -15,7 +15,7 @@ func (p *Project) Store() *snap.Store {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.store == nil {
-		p.store = snap.Open(p.Root, snap.Options{Private: []string{p.Keys()}, Amended: p.recordLateChanges, Progress: p.options.Progress})
+		p.store = snap.Open(p.Root, snap.Options{Private: []string{p.Keys()}, KeyDir: p.Keys(), Amended: p.recordLateChanges, Progress: p.options.Progress})
 	}
 	return p.store
 }
