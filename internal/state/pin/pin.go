@@ -5,7 +5,8 @@
 //	{"version": 1, "servers": {"SERVER": {"TOOL": ["sha256:HEX", ...]}}}
 //
 // Names and hashes are sorted, one to a line. A hash covers the whole
-// definition in the form that [jsonfile.Canonical] gives it.
+// definition in the form that [jsonfile.Canonical] gives it. If a set in its
+// schemas, such as "required", is out of order, a second hash covers it sorted.
 //
 // The definitions themselves stay on this machine, in .grit/state:
 // pending.json has those that were listed and are not accepted, and
@@ -82,8 +83,7 @@ func parse(raw []byte) listing {
 	if err != nil || len(head.Name) > maxName {
 		return listing{}
 	}
-	sum := sha256.Sum256(text)
-	return listing{head.Name, definition{"sha256:" + hex.EncodeToString(sum[:]), string(text)}}
+	return listing{head.Name, hashed(text)}
 }
 
 // A Store holds one project's pins, and remembers what this process has seen
@@ -173,6 +173,10 @@ func (s *Store) observe(server string, page []listing) ([]Verdict, error) {
 	if err != nil {
 		return nil, err
 	}
+	page, err = s.inPinnedForm(server, page, pins)
+	if err != nil {
+		return nil, err
+	}
 	verdicts := make([]Verdict, len(page))
 	accepted, changed := map[string]definition{}, map[string]definition{}
 	for i, l := range page {
@@ -192,6 +196,25 @@ func (s *Store) observe(server string, page []listing) ([]Verdict, error) {
 		return nil, err
 	}
 	return verdicts, s.definitions(server).Update(replacing(server, accepted, nil))
+}
+
+// inPinnedForm returns page, with each definition that differs from an accepted one only in order replaced by that.
+func (s *Store) inPinnedForm(server string, page []listing, pins map[string][]string) ([]listing, error) {
+	if !slices.ContainsFunc(page, func(l listing) bool { return !slices.Contains(pins[l.name], l.Hash) }) {
+		return page, nil
+	}
+	known, err := s.definitions(server).Read()
+	if err != nil {
+		return nil, err
+	}
+	page = slices.Clone(page)
+	for i, l := range page {
+		if l.name != "" {
+			page[i].definition = pinnedForm(l.definition, pins[l.name], known.Servers[server][l.name])
+			s.listed.set(server, l.name, page[i].definition)
+		}
+	}
+	return page, nil
 }
 
 func (s *Store) remember(server string, page []listing) error {
@@ -215,7 +238,7 @@ func (s *Store) pinFirstSeen(server string, page []listing) (pins map[string][]s
 	err = s.pins.Update(func(doc *pinsDoc) (changed bool) {
 		for _, l := range page {
 			if _, ok := doc.Servers[server][l.name]; !ok {
-				doc.set(server, l.name, []string{l.Hash})
+				doc.set(server, l.name, l.hashes())
 				changed = true
 			}
 		}

@@ -54,7 +54,7 @@ func (s *Store) Accept(c Change) error {
 	}
 	return s.pins.Update(func(doc *pinsDoc) bool {
 		hashes := doc.Servers[c.Server][c.Tool]
-		doc.set(c.Server, c.Tool, slices.Sorted(slices.Values(append(hashes, c.Hash))))
+		doc.set(c.Server, c.Tool, slices.Compact(slices.Sorted(slices.Values(slices.Concat(hashes, definition{c.Hash, c.New}.hashes())))))
 		return !slices.Contains(hashes, c.Hash)
 	})
 }
