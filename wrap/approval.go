@@ -1,11 +1,13 @@
 package wrap
 
 import (
-	"fmt"
+	"cmp"
+	"errors"
+	"slices"
 
-	"github.com/grit-mcp/grit/internal/base/text"
 	"github.com/grit-mcp/grit/internal/host"
 	"github.com/grit-mcp/grit/internal/host/protocol"
+	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/policy"
@@ -16,51 +18,127 @@ func (d *decision) heldCall() state.Call {
 	return state.Call{Agent: d.gate.agent, Server: d.gate.name, Tool: d.name, Arguments: d.gate.project.Scanner.Data(d.arguments, scan.Levels{}).Forward}
 }
 
-// approvedOnce passes a call that needs no approval, or uses up the one that it has.
+// approvedOnce passes a call that needs no approval, that has one of its own,
+// which it uses up, or whose every hold has a standing approval.
 func (d *decision) approvedOnce() error {
 	if d.tool.Action == policy.Approve {
-		d.holds = append(d.holds, deny(d.tool.Rule, "this tool needs a person's approval", ""))
+		hold := deny(d.tool.Rule, "this tool needs a person's approval", "")
+		hold.entry = d.gate.name + "/" + d.tool.Name
+		d.holds = append(d.holds, hold)
 	}
 	// A no stands even if the call would no longer be held.
 	if err := d.applyAnswer(); err != nil || len(d.holds) == 0 {
 		return err
 	}
-	if d.origin.Retry {
-		d.approved = d.gate.rounds.take(d.round(d.origin.State))
-	}
-	if d.approved {
+	if e := d.earlier; e != nil && e.approved == protocol.Digest(d.name, d.arguments) {
+		d.approved, d.approval = true, e.approval
 		return nil
 	}
-	id, err := d.gate.project.State.Redeem(d.heldCall())
-	d.approved = id != ""
-	if d.approved || err != nil {
+
+	call := d.heldCall()
+	held, isHeld, err := d.gate.project.State.Lookup(call)
+	if err == nil && isHeld && !held.Approved.IsZero() {
+		err = d.redeem(held)
+	}
+	if err == nil && !d.approved {
+		err = d.dropCoveredHolds()
+	}
+	switch {
+	case err != nil || d.approved:
 		return err
+	case len(d.holds) == 0:
+		if isHeld && !d.gate.explaining() {
+			_ = d.gate.project.State.Reject(held) // it waits for nobody now, and would expire anyway
+		}
+		return nil
 	}
 	why := *d.holds[0]
-	why.Hint, why.question = "a person can allow it with `grit approve`", d.question(why.Reason)
+	why.Hint, why.question = "a person can allow it with `grit approve`", d.question(call, why.Reason)
 	return &why
 }
 
-// applyAnswer does what `grit approve` or `grit reject` would, for an answer given in the client.
+// redeem uses up the call's approval, unless another wrapper has just done so.
+func (d *decision) redeem(held state.Held) error {
+	id, err := d.gate.project.State.Redeem(held.Call)
+	if id != "" {
+		d.approved, d.approval = true, held.Approval
+	}
+	return err
+}
+
+// dropCoveredHolds leaves in d.holds those that have no standing approval.
+func (d *decision) dropCoveredHolds() error {
+	uncovered, approval, err := d.gate.project.State.Cover(d.gate.agent, d.holdingRules())
+	if err != nil {
+		return err
+	}
+	d.holds = slices.DeleteFunc(d.holds, func(hold *denial) bool { return !slices.Contains(uncovered, d.ruleOf(hold)) })
+	if len(d.holds) == 0 {
+		d.approval = approval
+	}
+	return nil
+}
+
+func (d *decision) holdingRules() []state.Rule {
+	var rules []state.Rule
+	for _, hold := range d.holds {
+		if rule := d.ruleOf(hold); !slices.Contains(rules, rule) {
+			rules = append(rules, rule)
+		}
+	}
+	return rules
+}
+
+// ruleOf returns what a standing approval for a hold is matched by. A hook is
+// one rule, whatever it says. Any other hold that names no entry is as narrow as its reason.
+func (d *decision) ruleOf(hold *denial) state.Rule {
+	rule := state.Rule{Place: d.gate.project.Mask(hold.Rule), Reason: d.gate.project.Mask(hold.Reason)}
+	if !hold.fromHook {
+		rule.Entry = cmp.Or(hold.entry, rule.Reason)
+	}
+	return rule
+}
+
+// applyAnswer acts on an answer that was given in the client.
 func (d *decision) applyAnswer() error {
-	g, answer, id := d.gate, d.origin.Answer, d.origin.HeldID
-	if answer != host.Declined && (answer != host.Approved || len(d.holds) == 0) {
-		return nil
+	id := d.origin.HeldID
+	switch {
+	case d.origin.Answer == host.Approved && len(d.holds) > 0:
+		return d.gate.answer(id, host.Approved)
+	case d.origin.Answer == host.Declined:
+		// The call may have been rejected in a terminal meanwhile.
+		if err := d.gate.answer(id, host.Declined); err != nil && !errors.Is(err, state.ErrNotHeld) {
+			return err
+		}
+		return deny("held call "+id, "the person did not approve this call", "ask them what to do instead")
 	}
+	return nil
+}
+
+// answer does what `grit approve` or `grit reject` would.
+func (g *Gate) answer(id string, said host.Answer) error {
 	held, err := g.project.State.Find(id)
-	if err != nil { // it was answered in a terminal meanwhile
+	if err != nil {
 		return err
 	}
-	if answer == host.Approved {
-		g.event("approve", fmt.Sprintf("call %s, in the client", id))
-		_, err = g.project.State.Approve(held)
+	held.IDs = []string{id}
+	if said == host.Approved {
+		_, err = g.project.Approve(held, 0, project.InClient)
 		return err
 	}
-	g.event("reject", fmt.Sprintf("call %s, in the client", id))
-	if err := g.project.State.Reject(held); err != nil {
-		return err
+	return g.project.Reject(held, project.InClient)
+}
+
+// answered returns what has become of a held call outside the client.
+func (g *Gate) answered(id string) host.Answer {
+	held, err := g.project.State.Find(id)
+	switch {
+	case errors.Is(err, state.ErrNotHeld):
+		return host.Declined
+	case err == nil && !held.Approved.IsZero():
+		return host.Approved
 	}
-	return deny("held call "+id, "the person did not approve this call", "ask them what to do instead")
+	return host.NoAnswer
 }
 
 // stillHeld reports whether the call is only a retry to say that the person gave
@@ -71,15 +149,4 @@ func (d *decision) stillHeld() bool {
 	}
 	held, err := d.gate.project.State.Find(d.origin.HeldID)
 	return err == nil && protocol.Digest(held.Tool, held.Arguments) == protocol.Digest(d.name, d.heldCall().Arguments)
-}
-
-// question returns what a person is asked about a held call.
-func (d *decision) question(why string) string {
-	const most = 4000
-	arguments := text.EscapeJSON(string(d.heldCall().Arguments))
-	if len(arguments) > most {
-		arguments = fmt.Sprintf("%s (cut short; `grit approve` shows all %d bytes)", text.Clip(arguments, most), len(d.arguments))
-	}
-	return fmt.Sprintf("grit: %s wants to call %s with:\n%s\nIt needs your approval: %s",
-		text.Escape(d.gate.agent), text.Escape(d.fullName()), arguments, text.Escape(d.gate.project.Mask(text.Clip(why, 2000))))
 }

@@ -68,6 +68,9 @@ func (d *decision) containPaths() error {
 	if !d.rules.alone { // The snapshot goes by what the whole policy found.
 		d.arguments, d.paths, d.named, d.aliases = rawjson.Splice(d.arguments, p.edits), p.paths, p.named, p.aliases
 	}
+	if p.denial != nil {
+		p.denial.Hint = d.pathHint(p)
+	}
 	return p.err()
 }
 
@@ -110,7 +113,7 @@ func (d *decision) checkView(v view, call []byte, rewrite bool) (p pathCheck, er
 	if v.Mutates {
 		access, workAccess = contain.Write, contain.WorkIn
 	}
-	start := []string{v.Base}
+	start := []string{d.startOf(v.Base)}
 	var bases []string
 	for _, workdir := range workdirs {
 		bases = append(bases, p.add(workdir, start, workAccess)...)
@@ -141,7 +144,7 @@ func (d *decision) cedarPermits() error {
 	if !d.rules.HasCedar() {
 		return nil
 	}
-	label, err := d.gate.project.State.Label(d.gate.agent)
+	label, err := d.ownLabel()
 	if err != nil {
 		return err
 	}

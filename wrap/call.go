@@ -20,7 +20,8 @@ type Request struct {
 	Tool      string
 	Arguments []byte // a JSON object, or nothing
 
-	origin host.Origin
+	origin  host.Origin
+	earlier *progress // set if Authorise has started again
 }
 
 // A Reply is what came of running a tool.
@@ -59,7 +60,8 @@ type ticket struct {
 	paths     []string      // every reading of every path in them
 	aliases   []string      // the links that led to those
 	variables []state.Value // what the arguments refer to
-	approved  bool
+	approved  bool          // by an approval of its own, and not a standing one
+	approval  state.Approval
 
 	waived   *waiver // the first denial that monitoring waived
 	warnings []string
@@ -76,6 +78,9 @@ type review struct {
 	holds []*denial     // why a person must approve
 	ticket
 	refusal *Refusal
+
+	asked   []byte    // the arguments as the agent gave them, by which a later round is known
+	earlier *progress // nil in a call's first pass
 
 	trace func(step string, err error) // set only in an explanation
 }

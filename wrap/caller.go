@@ -1,6 +1,7 @@
 package wrap
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -40,7 +41,7 @@ func (d *decision) unambiguous() error {
 	return hint.With(err, "send the tool's name, and its arguments as a JSON object in UTF-8")
 }
 
-func (d *decision) readPolicy() error { return d.policyErr }
+func (d *decision) readPolicy() error { return cmp.Or(d.policyErr, d.gate.checkConfinable(d.rules)) }
 
 func (d *decision) identify() (err error) {
 	d.agent, err = d.gate.identify(d.rules)
@@ -78,7 +79,7 @@ func (d *decision) notPaused() error {
 }
 
 func (d *decision) takeRate() error {
-	if d.origin.Answer != host.Unasked { // it paid when it was held
+	if d.origin.Answer != host.Unasked || d.earlier != nil { // an earlier pass has paid
 		return nil
 	}
 	var buckets []state.Rate

@@ -69,9 +69,7 @@ func (c *completion) conclude() ([]byte, error) {
 	case !c.hasResult():
 		return nil, nil
 	case c.asksForInput():
-		if c.approved {
-			c.gate.rounds.expect(c.round(c.fields.State.Text()))
-		}
+		c.expectRound()
 	case !c.RPCError:
 		method := protocol.CallTool
 		if c.resource {

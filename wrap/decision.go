@@ -35,6 +35,10 @@ func (g *Gate) newDecision(ctx context.Context, req Request) *decision {
 	if !d.resource && req.origin.Malformed == nil {
 		d.tool = d.rules.tool(req.Tool)
 	}
+	d.asked, d.earlier = req.Arguments, req.earlier
+	if d.earlier == nil && req.origin.Retry {
+		d.earlier = g.rounds.take(d.round(req.origin.State))
+	}
 	if g.explaining() {
 		d.trace = d.explainStep
 	}
@@ -94,6 +98,7 @@ func (d *decision) recordAllowed(record *ledger.Record) error {
 	if d.window != nil {
 		record.Window = d.window.ID()
 	}
+	record.Approval, record.Approver = ledger.ID(d.approval.Record), d.approval.User
 	write := d.gate.ledger.Append
 	if d.tool.Mutates {
 		write = d.gate.ledger.AppendSync
@@ -128,7 +133,7 @@ func (d *decision) recordRefused(record *ledger.Record) error {
 	switch r.outcome {
 	case ledger.Held:
 		r.heldAs(r.ID)
-		if err := d.gate.project.State.Hold(r.ID, d.heldCall(), r.Reason); err != nil {
+		if err := d.hold(r); err != nil {
 			d.refusal = d.refuse("approval", err)
 			d.refusal.ID = r.ID
 			return d.correctOutcome(id)

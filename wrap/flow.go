@@ -29,7 +29,7 @@ func (d *decision) labelAllows() error {
 	if response, _ := d.agent.CheckFlow(d.tool.Tool, policy.Label{Untrusted: true, Secret: true}); response == policy.Allow {
 		return nil // whatever the label is
 	}
-	own, err := d.gate.project.State.Label(d.gate.agent)
+	own, err := d.ownLabel()
 	if err != nil {
 		return err
 	}
@@ -51,6 +51,7 @@ func (d *decision) labelAllows() error {
 		d.addFinding("flow", "tainted_write")
 		d.addWarning(stop.Reason)
 	case policy.Approve:
+		stop.entry = key
 		d.holds = append(d.holds, stop)
 	default:
 		return stop

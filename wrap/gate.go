@@ -19,7 +19,8 @@ func (g *Gate) Authorise(ctx context.Context, req Request) (*Call, error) {
 	d.step("policy", d.readPolicy) // as it is now; a broken edit refuses
 	d.step("identity", d.identify) // a declared agent, and a live token if there is or must be one
 	d.step("pause", d.notPaused)   // the emergency stop
-	if req.origin.Resource {       // a read or a subscription: it names no tool
+	if req.origin.Resource {       // a resource or a prompt: it names no tool
+		d.step("tool", d.resourceAllowed) // by the rules of a tool that gives the same data
 		d.step("path", d.containResources)
 		return d.decide()
 	}
@@ -31,9 +32,13 @@ func (g *Gate) Authorise(ctx context.Context, req Request) (*Call, error) {
 	d.step("variable", d.expandVariables) // before any argument is judged
 	d.judgeArguments()
 	d.step("hook", d.runBeforeHooks)   // each rewrite goes through judgeArguments again
-	d.step("approval", d.approvedOnce) // a person said yes to exactly this
+	d.step("approval", d.approvedOnce) // a person said yes to exactly this, or for a time to its rule
 	d.step("snapshot", d.takeSnapshot) // durable before the tool can write
-	if d.window != nil {               // the call may have waited for its turn
+	if d.outdated() {                  // the policy was edited while it waited
+		return d.restart(req)
+	}
+	if d.window != nil { // the call may have waited for its turn
+		d.step("identity", d.identify) // its token may have been revoked
 		d.step("pause", d.notPaused)   // a person may have seen enough meanwhile
 		d.step("path", d.pathsUnmoved) // the calls before it may have moved links
 	}
@@ -54,7 +59,8 @@ func (d *decision) judgeArguments() {
 // returns the screened result. If a step refuses, the call is undone, and the
 // error is a *Refusal. The outcome is in the ledger either way.
 //
-// If reply.Err is set and nothing refuses, it returns no result and no error.
+// If reply.Err is set and nothing refuses, it returns no result and no error;
+// the agent's label rises as for a result, and [Gate.Mask] masks the error's text.
 // If that error was a cancellation, Complete may be called again with a result
 // that comes late.
 func (g *Gate) Complete(ctx context.Context, call *Call, reply Reply) ([]byte, error) {
@@ -70,6 +76,8 @@ func (g *Gate) Complete(ctx context.Context, call *Call, reply Reply) ([]byte, e
 		c.step("hook", c.runAfterHooks)
 		c.step("scan", c.scanResult) // secrets, personal data and injection
 		c.step("flow", c.raiseLabel) // or the result becomes a variable
+	} else if c.errorMayBeShown() {
+		c.step("flow", c.raiseLabelForError)
 	}
 	c.undoIfRefused()   // "rollback"
 	c.endWatch()        // if the policy changed during the call, the old one holds too

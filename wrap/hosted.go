@@ -20,6 +20,14 @@ func (h hostedGate) Notef(format string, args ...any)               { h.notef(fo
 func (h hostedGate) Event(name, detail string)                      { h.event(name, detail) }
 func (h hostedGate) Launch() (host.Launch, error)                   { return h.launch() }
 
+func (h hostedGate) Answer(id string, said host.Answer) error { return h.answer(id, said) }
+func (h hostedGate) Answered(id string) host.Answer           { return h.answered(id) }
+
+func (h hostedGate) FollowRoots(uris []string) (host.Gate, bool) {
+	next := h.followRoots(uris)
+	return hostedGate{next}, next != nil
+}
+
 func (h hostedGate) Authorise(ctx context.Context, req host.Request) (host.Call, error) {
 	call, err := h.Gate.Authorise(ctx, Request{Tool: req.Tool, Arguments: req.Arguments, origin: req.Origin})
 	if err != nil {

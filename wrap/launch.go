@@ -38,6 +38,7 @@ func (g *Gate) launch() (host.Launch, error) {
 
 // recordStart puts the server in the ledger, and among those that `grit status` shows.
 func (g *Gate) recordStart(r *rules, e contain.Enforcement) (leave func(), err error) {
+	g.served.enforcement = e
 	// What a killed wrapper left unmeasured can be recorded now that the ledger is open.
 	g.project.Store().Recover()
 	record := ledger.Record{Kind: ledger.KindStart, Agent: g.agent, Server: g.name, Policy: r.Hash, Enforced: e.Enforced, Lacking: e.Missing}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/text"
+	"github.com/grit-mcp/grit/internal/hook"
 	"github.com/grit-mcp/grit/internal/host"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/internal/state/token"
@@ -46,6 +47,7 @@ type Gate struct {
 	config      Config
 	name, agent string
 	builtin     bool         // the tools are a coding client's own
+	goHost      bool         // a Go program runs the tools
 	grant       *token.Grant // nil without a token
 	badToken    error
 
@@ -57,15 +59,22 @@ type Gate struct {
 	started   *policy.Child         // what a running server was started with
 
 	rounds    rounds
+	served    served
+	notifier  hook.Notifier
 	watch     watch
 	listener  host.Listener
 	onVerdict func(Verdict) // set only in an explanation
 }
 
 // Open returns a gate on the project at or above config.Dir, and creates its
-// .grit folder if there is none.
+// .grit folder if there is none. It confines nothing, so it fails if the policy
+// requires a sandbox for the server.
 func Open(config Config) (*Gate, error) {
 	g, err := newGate(config, nil)
+	if err == nil {
+		g.goHost = true
+		err = g.checkConfinable(g.rules.Load())
+	}
 	if err == nil {
 		err = g.project.Prepare()
 	}
@@ -137,7 +146,7 @@ func (c Config) resolved() (Config, error) {
 // that has not been completed shows as interrupted.
 func (g *Gate) Close() error {
 	g.endLingeringWatches()
-	return g.project.Close()
+	return errors.Join(g.served.closeOthers(), g.project.Close())
 }
 
 // notef tells the host's listener something for a person, if there is one.

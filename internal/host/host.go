@@ -31,6 +31,17 @@ type Gate interface {
 	// Authorise decides whether a tool may run. Its error is a *Refusal.
 	Authorise(context.Context, Request) (Call, error)
 
+	// Answer approves or rejects a held call that no request waits for any more.
+	Answer(heldID string, said Answer) error
+
+	// Answered says whether a held call has been approved or dropped outside the client.
+	Answered(heldID string) Answer
+
+	// FollowRoots is told the roots that the client has given the server. If it
+	// reports true, it returns the gate for the calls from now on, which may be
+	// another project's. That gate is closed with this one.
+	FollowRoots(uris []string) (Gate, bool)
+
 	// ListTools returns a page of tools/list as the agent may see it.
 	ListTools(page []byte) ([]byte, error)
 
@@ -115,7 +126,7 @@ type Origin struct {
 	Parsed    bool  // Arguments is part of a message that has been checked
 	Malformed error // why the message is ambiguous
 
-	Resource bool // Tool is a method that reads resources, and Arguments its params
+	Resource bool // Tool is a method that reads resources or a prompt, and Arguments its params
 	URIs     []string
 
 	Retry bool   // a later round of a call that asked for input

@@ -3,6 +3,7 @@ package state
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -176,8 +177,11 @@ func (s *Store) Find(id string) (Held, error) {
 	return Held{}, notHeld(id)
 }
 
+// ErrNotHeld is the error for a call that has been answered, has expired, or was never held.
+var ErrNotHeld = errors.New("is not held")
+
 func notHeld(id string) error {
-	return hint.With(fmt.Errorf("call %s is not held", id),
+	return hint.With(fmt.Errorf("call %s %w", id, ErrNotHeld),
 		"it may have been answered, or have expired; `grit approve` lists the held calls")
 }
 
