@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/grit-mcp/grit/internal/host"
+	"github.com/grit-mcp/grit/internal/project/gitrefs"
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/policy"
@@ -62,6 +63,7 @@ type ticket struct {
 	variables []state.Value // what the arguments refer to
 	approved  bool          // by an approval of its own, and not a standing one
 	approval  state.Approval
+	git       gitrefs.State // before the call, if it could move a ref
 
 	waived   *waiver // the first denial that monitoring waived
 	warnings []string
@@ -87,13 +89,14 @@ type review struct {
 
 // A measurement is what has become of a call. Complete may add to it many times.
 type measurement struct {
-	window    *snap.Window // nil if the call has no snapshot
-	found     snap.Result
-	duration  time.Duration
-	completed bool // Complete has run before
-	final     bool // the tool has stopped, so there is nothing more to measure
-	cancelled bool
-	undone    bool
+	window       *snap.Window // nil if the call has no snapshot
+	found        snap.Result
+	duration     time.Duration
+	completed    bool // Complete has run before
+	final        bool // the tool has stopped, so there is nothing more to measure
+	cancelled    bool
+	undone       bool
+	refsRecorded bool // git has been read since the tool stopped
 }
 
 // allowed reports whether the call has been let through.

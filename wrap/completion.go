@@ -88,6 +88,7 @@ func (c *completion) outcome() *ledger.Record {
 		Kind: ledger.KindResult, Ref: c.id, Outcome: ledger.OK, Duration: c.duration, Result: ledger.Cut(c.masked...), Findings: c.findings, RolledBack: c.undone,
 		Changes: project.Changes(p.HideInPaths(c.found.Changes)), Shared: c.found.Shared, NotCovered: project.Notes(c.found.Uncovered),
 	}
+	record.Refs = c.movedRefs()
 	if w := c.waived; w != nil {
 		record.Step, record.Reason = w.step, w.reason
 		// The decision's record could not say this.

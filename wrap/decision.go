@@ -99,6 +99,7 @@ func (d *decision) recordAllowed(record *ledger.Record) error {
 		record.Window = d.window.ID()
 	}
 	record.Approval, record.Approver = ledger.ID(d.approval.Record), d.approval.User
+	d.noteGit(record)
 	write := d.gate.ledger.Append
 	if d.tool.Mutates {
 		write = d.gate.ledger.AppendSync
@@ -107,8 +108,10 @@ func (d *decision) recordAllowed(record *ledger.Record) error {
 	if err != nil {
 		return err
 	}
-	if err := d.watchPolicy(id); err != nil {
-		d.refusal = d.refuse("policy", err)
+	d.step("snapshot", func() error { return d.protectOwnFiles(id, record) })
+	d.step("policy", func() error { return d.watchPolicy(id) })
+	if d.refusal != nil {
+		_, _ = d.gate.project.Own.Release(id) // the gate tries again when it is closed
 		d.refusal.ID = id.String()
 		return d.correctOutcome(id)
 	}

@@ -71,7 +71,8 @@ func (g *Gate) Complete(ctx context.Context, call *Call, reply Reply) ([]byte, e
 	c.step("timeout", c.inTime)
 	c.step("size", c.underCap)
 	c.step("parse", c.resultUnambiguous)
-	c.always("changes", c.measure) // also after an error, a cancellation or a refusal
+	c.always("changes", c.restoreOwnFiles) // what it deleted from .grit/ comes back
+	c.always("changes", c.measure)         // also after an error, a cancellation or a refusal
 	if c.hasResult() {
 		c.step("hook", c.runAfterHooks)
 		c.step("scan", c.scanResult) // secrets, personal data and injection

@@ -21,7 +21,9 @@ type currentPolicy struct {
 // currentPolicy picks up an edit to the policy.
 func (g *Gate) currentPolicy() *currentPolicy {
 	p := &currentPolicy{gate: g, rules: g.rules.Load()}
-	if p.rules.outdated() {
+	// This comes first, so that a policy which an open call has deleted is not taken for an edit.
+	p.err = g.project.Own.Check()
+	if p.err == nil && p.rules.outdated() {
 		p.rules, p.err = g.reload()
 	}
 	if p.err == nil && g.started != nil && !g.started.Equal(p.rules.server.Child) {
