@@ -53,7 +53,7 @@ func (s *scanner) amend(id uint64, missed []*node) error {
 	if err != nil {
 		return err
 	}
-	added := &delta{changes: map[string]change{}}
+	added := &delta{objects: s.objects, before: r.before, after: r.after, changes: map[string]change{}}
 	for _, n := range missed {
 		c := change{path: n.path(), after: n.entry}
 		if c.before, err = s.objects.lookup(r.before, c.path); err != nil {

@@ -57,7 +57,7 @@ func (o *objects) append(h header, payload []byte) error {
 		return o.failed
 	}
 	if o.last.end == 0 && len(o.buf) == 0 {
-		o.buf = append(o.buf, packMagic...)
+		o.buf = append(o.buf, o.nextMagic()...)
 	}
 	offset := o.last.end + int64(len(o.buf))
 	o.buf = append(h.appendAt(o.buf, offset), payload...)
@@ -71,6 +71,36 @@ func (o *objects) append(h header, payload []byte) error {
 		startWriteback(o.out, start, o.last.end-start)
 	}
 	return err
+}
+
+// nextMagic never goes back to format 1, since a prune may copy any record into the new pack.
+func (o *objects) nextMagic() string {
+	for _, p := range o.packs {
+		if o.format2 || string(p.firstLine()) == packMagic2 {
+			return packMagic2
+		}
+	}
+	return packMagic
+}
+
+// startFormat2 must come before an entry with attributes is stored. A grit that
+// cannot read one then refuses the store, where it would have pruned it as damage.
+// Most projects have no such file, and their store stays one that any grit can use.
+func (o *objects) startFormat2() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.format2 = true
+	if o.last == nil {
+		return nil
+	}
+	first := o.last.firstLine()
+	if o.last.end == 0 {
+		first = o.buf[:min(len(o.buf), len(packMagic2))]
+	}
+	if len(first) == 0 || string(first) == packMagic2 {
+		return nil
+	}
+	return o.roll()
 }
 
 // roll starts a pack. The old one is synced first, so only the last ever needs a sync.

@@ -204,6 +204,7 @@ func (w *blobWriter) readAt(ctx context.Context, dir int, name string, e entry, 
 		return e, at, &fs.PathError{Op: "stat", Path: name, Err: err}
 	}
 	e = entryOf(file, &st)
+	e.attributes = readAttributes(fd, &st)
 	e.key, e.size, err = w.write(source{ctx, fd, name}, st.Size)
 	return e, stampOf(&st), err
 }

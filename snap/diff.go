@@ -14,13 +14,14 @@ type change struct {
 
 // A delta is the difference between two captures. It reads only the listings that differ.
 type delta struct {
-	objects *objects
-	changes map[string]change
-	unknown map[string]change // differences in what is not covered
+	objects       *objects
+	before, after []root
+	changes       map[string]change
+	unknown       map[string]change // differences in what is not covered
 }
 
 func (o *objects) diff(before, after []root) (*delta, error) {
-	d := &delta{o, map[string]change{}, map[string]change{}}
+	d := &delta{o, before, after, map[string]change{}, map[string]change{}}
 	for _, r := range after {
 		was, err := o.lookup(before, r.path)
 		if err != nil {
@@ -64,7 +65,7 @@ func (d *delta) compare(path string, before, after entry) error {
 }
 
 func (d *delta) set(c change) {
-	if c.before.same(c.after) {
+	if c.before.same(c.after) || d.onlyDatabaseUse(c) {
 		delete(d.changes, c.path)
 	} else {
 		d.changes[c.path] = c

@@ -123,14 +123,14 @@ func TestGoldenCompressedObjects(t *testing.T) {
 
 func TestNewerPackIsRefused(t *testing.T) {
 	f := newFixture(t, false)
-	f.write(".grit/snapshots/"+packName(1), "grit pack 2\nanything")
+	f.write(".grit/snapshots/"+packName(1), "grit pack 3\nanything")
 	_, err := f.store.Begin(background, f.scope)
-	if f.fails(err, "has format 2"); hint.Of(err) != "upgrade grit" {
+	if f.fails(err, "has format 3"); hint.Of(err) != "upgrade grit" {
 		t.Fatal(hint.Of(err))
 	}
 	_, err = f.store.Prune(background, Limits{})
-	f.fails(err, "has format 2")
-	f.holds(".grit/snapshots/"+packName(1), "grit pack 2\nanything")
+	f.fails(err, "has format 3")
+	f.holds(".grit/snapshots/"+packName(1), "grit pack 3\nanything")
 }
 
 func TestAnyChangedByteFailsVerify(t *testing.T) {

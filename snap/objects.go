@@ -44,6 +44,8 @@ type objects struct {
 	cached    int64           // bytes of stat caches
 	epoch     int             // rises whenever objects may have gone
 
+	format2 bool // this process has needed it
+
 	out    *os.File // last, open for writing
 	buf    []byte   // belongs at last.end
 	synced int64    // how much of last is known to be durable

@@ -17,6 +17,7 @@ import (
 
 const (
 	packMagic   = "grit pack 1\n"
+	packMagic2  = "grit pack 2\n" // entries may have attributes
 	recordMagic = "\xf7rec"
 	headerSize  = 57
 	maxPack     = 64 << 20  // bounds the free space that a prune needs
@@ -80,13 +81,22 @@ func packNumber(name string) (uint32, bool) {
 	return uint32(n), err == nil && name == packName(uint32(n))
 }
 
+func isPackMagic(line []byte) bool { return string(line) == packMagic || string(line) == packMagic2 }
+
+// firstLine is empty if the pack is.
+func (p *pack) firstLine() []byte {
+	line := make([]byte, len(packMagic))
+	n, _ := p.file.ReadAt(line, 0)
+	return line[:n]
+}
+
 // checkVersion refuses a newer pack. Any other first line is only damage.
 func checkVersion(r io.ReaderAt, name string) error {
 	buf := make([]byte, 24)
 	n, _ := r.ReadAt(buf, 0) // a short pack has no version yet
 	line, _, _ := strings.Cut(string(buf[:n]), "\n")
-	if version, err := strconv.Atoi(strings.TrimPrefix(line, "grit pack ")); err == nil && version > 1 {
-		return hint.With(fmt.Errorf("%s has format %d, and this grit reads format 1", name, version), "upgrade grit")
+	if version, err := strconv.Atoi(strings.TrimPrefix(line, "grit pack ")); err == nil && version > 2 {
+		return hint.With(fmt.Errorf("%s has format %d, and this grit reads formats 1 and 2", name, version), "upgrade grit")
 	}
 	return nil
 }
@@ -100,7 +110,7 @@ func scanPack(r io.ReaderAt, number uint32, from, size int64, good func(header, 
 	}
 	in := bufio.NewReaderSize(io.NewSectionReader(r, from, size-from), int(min(size-from, 256<<10))+headerSize)
 	at, intact := from, from
-	if first, _ := in.Peek(len(packMagic)); from == 0 && string(first) == packMagic {
+	if first, _ := in.Peek(len(packMagic)); from == 0 && isPackMagic(first) {
 		n, _ := in.Discard(len(packMagic))
 		at, intact = int64(n), int64(n)
 	}

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,9 +20,13 @@ const moveAbove = 256 << 20
 // A step takes one path from what is there now to what is wanted.
 type step struct {
 	change
-	stamp  stamp  // of what is there now
-	staged string // where the new file waits
-	begun  bool   // some part of it has been carried out
+	stamp      stamp     // of what is there now
+	index      int       // its place in the rollback's record
+	stagedIn   string    // the folder where the new file waits
+	link       *hardLink // nil unless the new file had other names
+	unrecorded bool      // it removes a file of a database that holds none of its content
+	made       bool      // its folder has been made
+	begun      bool      // some part of it has been carried out
 }
 
 // A plan is every step of a rollback. Making it stores what the steps will replace, and touches nothing.
@@ -34,49 +36,114 @@ type plan struct {
 	target     *record
 	how        Rollback
 	blobs      blobWriter
+	at         func(path string, do func(dir int, name string) error) error
 	wanted     map[string]change   // all that could be undone
 	histories  map[string]*history // only for AndLater
 	unfinished map[string]change   // steps of interrupted rollbacks; nil until needed
 	variants   variants
-	steps      map[string]*step
-	conflicts  map[string]string
-	kept       map[string]bool // created folders that stay, since there is more in them
+
+	steps     map[string]*step
+	conflicts map[string]string
+	inUse     map[string]string // the conflicts that Force does not override
+	kept      map[string]bool   // created folders that have more in them, and databases that are not stored whole
+	databases []database
+	unchanged []change // their files that need no step, which an undo of this rollback must know too
+	warnings  warnings
 }
 
 func newPlan(ctx context.Context, s *Store, target *record, how Rollback) *plan {
-	p := &plan{store: s, ctx: ctx, target: target, how: how, steps: map[string]*step{}, conflicts: map[string]string{}, kept: map[string]bool{}}
+	p := &plan{
+		store: s, ctx: ctx, target: target, how: how, at: s.tree.at,
+		steps: map[string]*step{}, conflicts: map[string]string{}, inUse: map[string]string{}, kept: map[string]bool{},
+	}
 	if !how.DryRun {
 		p.blobs.objects = s.objects
 	}
 	return p
 }
 
-// ordered returns the steps with each folder before what is in it.
-func (p *plan) ordered() []*step {
-	return slices.SortedFunc(maps.Values(p.steps), func(a, b *step) int { return strings.Compare(a.path, b.path) })
+// useCursor speeds up a pass over paths in order, until done is called.
+func (p *plan) useCursor() (done func()) {
+	c := &cursor{tree: p.store.tree}
+	p.at = c.at
+	return func() {
+		c.close()
+		p.at = p.store.tree.at
+	}
 }
 
+func (p *plan) lstat(path string, st *unix.Stat_t) error {
+	return p.at(path, func(dir int, name string) error { return unix.Fstatat(dir, name, st, unix.AT_SYMLINK_NOFOLLOW) })
+}
+
+// ordered returns the steps with each folder before what is in it.
+func (p *plan) ordered() []*step {
+	steps := slices.AppendSeq(make([]*step, 0, len(p.steps)), maps.Values(p.steps))
+	slices.SortFunc(steps, func(a, b *step) int { return strings.Compare(a.path, b.path) })
+	return steps
+}
+
+// make plans to undo the chosen changes.
 func (p *plan) make(chosen map[string]change) error {
+	done := p.useCursor()
+	defer done()
 	p.variants = variantsOf(p.wanted)
-	progress := p.store.progress.meter("checking files", int64(len(chosen)))
-	for _, c := range byPath(chosen) {
-		if err := p.add(c); err != nil {
+	if err := p.addAll(chosen); err != nil {
+		return err
+	}
+	if err := p.addFolders(); err != nil {
+		return err
+	}
+	steps := p.ordered()
+	p.doubt(p.findUsers(steps))
+	return p.planHardLinks(steps)
+}
+
+func (p *plan) addAll(chosen map[string]change) error {
+	inDatabase := map[string]bool{}
+	for _, db := range p.findDatabases(chosen) {
+		if err := p.addDatabase(db, chosen); err != nil {
 			return err
 		}
-		progress(1)
-	}
-	for _, st := range p.ordered() {
-		if st.after.kind != absent {
-			if err := p.needFolder(filepath.Dir(st.path)); err != nil {
-				return err
-			}
+		for _, path := range db.chosen {
+			inDatabase[path] = true
 		}
 	}
-	for _, st := range slices.Backward(p.ordered()) {
-		if st.before.isDir() && !st.after.isDir() {
-			if err := p.empty(st); err != nil {
+	progress := p.store.progress.meter("checking files", int64(len(chosen)))
+	for _, path := range sortedKeys(chosen) {
+		progress(1)
+		if inDatabase[path] {
+			continue
+		}
+		if err := p.add(chosen[path]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addFolders plans for the folders that the steps need, and for what is in those that have to go.
+func (p *plan) addFolders() error {
+	var last string
+	for _, st := range p.ordered() {
+		if dir := parentOf(st.path); st.after.kind != absent && dir != last {
+			if err := p.needFolder(dir); err != nil {
 				return err
 			}
+			last = dir
+		}
+	}
+	var going []*step
+	replaced := map[string]bool{} // a file or a link is to take the place of this folder, or of one above it
+	for _, st := range p.ordered() {
+		if st.before.isDir() && !st.after.isDir() {
+			going = append(going, st)
+			replaced[st.path] = st.after.kind != absent || replaced[parentOf(st.path)]
+		}
+	}
+	for _, st := range backward(going) {
+		if err := p.empty(st, replaced[st.path]); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -89,6 +156,7 @@ func (p *plan) add(c change) error {
 		return err
 	}
 	st.after, p.steps[c.path] = c.before, st
+	st.after.attributes = attributesToRestore(c, st.before)
 	found, reason := st.before, "changed since"
 	if p.histories != nil {
 		reason = "changed by no call"
@@ -136,7 +204,7 @@ func (p *plan) needFolder(path string) error {
 		return nil
 	}
 	var st unix.Stat_t
-	if err := p.store.tree.lstat(path, &st); err == nil && isDir(&st) {
+	if err := p.lstat(path, &st); err == nil && isDir(&st) {
 		return nil
 	}
 	c, ok := p.wanted[path]
@@ -153,25 +221,25 @@ func (p *plan) needFolder(path string) error {
 	if err := p.add(c); err != nil {
 		return err
 	}
-	return p.needFolder(filepath.Dir(path))
+	return p.needFolder(parentOf(path))
 }
 
 // empty deals with what would be left in a folder that has to go. If nothing is
 // to take its place, the folder stays. Otherwise those files are in conflict.
-func (p *plan) empty(st *step) error {
-	entries, err := os.ReadDir(st.path) // inspect has found no link on the way
+func (p *plan) empty(st *step, replaced bool) error {
+	names, err := p.list(st.path)
 	if err != nil && !denied(err) {
-		return err
+		return fmt.Errorf("cannot list %s: %w", p.store.tree.relative(st.path), err)
 	}
-	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return p.steps[join(st.path, e.Name())] != nil })
-	if st.after.kind == absent && !p.mustClear(st.path) && (len(entries) > 0 || err != nil) {
+	names = slices.DeleteFunc(names, func(name string) bool { return p.steps[join(st.path, name)] != nil })
+	if !replaced && (len(names) > 0 || err != nil) {
 		delete(p.steps, st.path)
 		delete(p.conflicts, st.path)
 		p.kept[st.path] = true
 		return nil
 	}
-	for _, e := range entries {
-		path := join(st.path, e.Name())
+	for _, name := range names {
+		path := join(st.path, name)
 		if p.store.tree.forbidden(path) {
 			return hint.With(fmt.Errorf("%s is in the way, and is grit's own", p.store.tree.relative(path)), "move it elsewhere")
 		}
@@ -179,7 +247,7 @@ func (p *plan) empty(st *step) error {
 		if err == nil {
 			p.steps[path], p.conflicts[path] = inner, "in a folder that has to go"
 			if inner.before.isDir() {
-				err = p.empty(inner)
+				err = p.empty(inner, true)
 			}
 		}
 		if err != nil {
@@ -189,14 +257,18 @@ func (p *plan) empty(st *step) error {
 	return nil
 }
 
-// mustClear reports whether a folder above path is to be replaced by a file or a link.
-func (p *plan) mustClear(path string) bool {
-	for st := p.steps[filepath.Dir(path)]; st != nil && !st.after.isDir(); st = p.steps[filepath.Dir(st.path)] {
-		if st.after.kind != absent {
-			return true
+func (p *plan) list(path string) (names []string, err error) {
+	err = p.at(path, func(dir int, name string) error {
+		fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return err
 		}
-	}
-	return false
+		f := os.NewFile(uintptr(fd), path)
+		defer f.Close()
+		names, err = f.Readdirnames(-1)
+		return err
+	})
+	return names, err
 }
 
 // inspect returns a step that starts from what is at path, which it stores.
@@ -206,7 +278,7 @@ func (p *plan) inspect(path string, a, b entry) (*step, error) {
 	if p.variants.misspelt(path) {
 		return found, nil
 	}
-	err := p.store.tree.at(path, func(dir int, name string) (err error) {
+	err := p.at(path, func(dir int, name string) (err error) {
 		var st unix.Stat_t
 		if err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 			return err
@@ -214,6 +286,10 @@ func (p *plan) inspect(path string, a, b entry) (*step, error) {
 		found.stamp = stampOf(&st)
 		if isDir(&st) {
 			found.before = entryOf(folder, &st)
+			_ = withOpen(dir, name, func(fd int) error { // a folder that may not be read shows no attributes
+				found.before.attributes = readAttributes(fd, &st)
+				return nil
+			})
 			return nil
 		}
 		e := entryOf(kindOf(&st), &st)
@@ -232,7 +308,7 @@ func (p *plan) inspect(path string, a, b entry) (*step, error) {
 	})
 	switch {
 	case gone(err) && p.store.objects.healthy():
-		return &step{change: change{path: path}}, nil
+		*found = step{change: change{path: path}}
 	case err != nil:
 		return nil, fmt.Errorf("cannot look at %s: %w", p.store.tree.relative(path), err)
 	}
@@ -260,6 +336,11 @@ func (p *plan) backUp(found *step, dir int, name string, e entry) error {
 
 // check finds what would stop the steps part way.
 func (p *plan) check() error {
+	if len(p.inUse) > 0 {
+		return p.refusal()
+	}
+	done := p.useCursor()
+	defer done()
 	progress := p.store.progress.meter("checking the store", int64(len(p.steps)))
 	for _, st := range p.ordered() {
 		if err := p.checkStep(st); err != nil {
@@ -282,9 +363,9 @@ func (p *plan) checkStep(st *step) error {
 		}
 	}
 	var now unix.Stat_t
-	if st.before.opaque() && s.tree.lstat(st.path, &now) == nil && !s.objects.onStoreDevice(&now) {
+	if st.before.opaque() && p.lstat(st.path, &now) == nil && !s.objects.onStoreDevice(&now) {
 		// It cannot be renamed into the store, so it is copied after all.
-		err := s.tree.at(st.path, func(dir int, name string) error {
+		err := p.at(st.path, func(dir int, name string) error {
 			if st.before.kind != large {
 				return nil
 			}
@@ -300,16 +381,20 @@ func (p *plan) checkStep(st *step) error {
 func (p *plan) checkWritable(st *step) error {
 	// An immutable file, or one on a read-only mount, is not merely a matter of its mode.
 	if st.before.kind != absent && st.before.kind != link {
-		if err := unix.Access(st.path, unix.W_OK); errors.Is(err, unix.EPERM) || errors.Is(err, unix.EROFS) {
+		if err := p.access(st.path, unix.W_OK); errors.Is(err, unix.EPERM) || errors.Is(err, unix.EROFS) {
 			return hint.With(fmt.Errorf("it is not writable: %w", err), "make it writable, and roll back again")
 		}
 	}
-	dir := filepath.Dir(st.path)
-	if st.modeOnly() || p.steps[dir] != nil { // a folder with a step of its own is opened up for the while
+	dir := parentOf(st.path)
+	if st.modeOnly() || st.inPlace() || p.steps[dir] != nil { // a folder with a step of its own is opened up for the while
 		return nil
 	}
-	if err := unix.Access(dir, unix.W_OK|unix.X_OK); err != nil {
+	if err := p.access(join(dir, "."), unix.W_OK|unix.X_OK); err != nil {
 		return hint.With(fmt.Errorf("its folder is not writable: %w", err), "make %s writable, and roll back again", dir)
 	}
 	return nil
+}
+
+func (p *plan) access(path string, mode uint32) error {
+	return p.at(path, func(dir int, name string) error { return unix.Faccessat(dir, name, mode, 0) })
 }

@@ -222,7 +222,7 @@ func (pr *pruner) victims(live *liveSet, anyGarbage, check bool) (map[uint32][]k
 		slices.SortFunc(keys, func(a, b key) int { return cmp.Compare(live.extents[a].offset, live.extents[b].offset) })
 		p, first := o.packs[number], make([]byte, len(packMagic))
 		_, err := p.file.ReadAt(first, 0)
-		intact := err != nil || string(first) == packMagic
+		intact := err != nil || isPackMagic(first)
 		if intact && (garbage[number] <= 0 || !anyGarbage && garbage[number] < p.end/10) {
 			delete(victims, number)
 		}

@@ -38,7 +38,6 @@ func TestStoreFollowsTheEditsAndStaysUnderItsCap(t *testing.T) {
 	f.store.objects.disk = unsyncedDisk{} // ten thousand would take a slow disk minutes
 	file, err := os.OpenFile(f.path("d/a"), os.O_WRONLY, 0)
 	f.must(err)
-	defer file.Close()
 	var last string
 	edits := 10_000
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
@@ -53,6 +52,7 @@ func TestStoreFollowsTheEditsAndStaysUnderItsCap(t *testing.T) {
 			t.Fatalf("the store has %d bytes after %d edits", f.size(), i+1)
 		}
 	}
+	f.must(file.Close())
 	if _, err := f.try(first, Rollback{}); !errors.Is(err, ErrPruned) {
 		t.Fatal(err)
 	}

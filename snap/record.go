@@ -45,7 +45,7 @@ type record struct {
 	shared      bool
 	interrupted bool
 	undoes      uint64 // for a rollback, its target
-	budget      int64  // the most bytes that measuring may store
+	budget      int64  // the most bytes that measuring may store; for a rollback, see onlyCallsWork
 	exclude     []string
 	named       []string
 	files       []string
@@ -63,7 +63,7 @@ type records struct {
 }
 
 func (rs *records) encode(r *record) []byte {
-	var e encoder
+	e := make(encoder, 0, 256+128*len(r.overrides))
 	path := func(path string) { e.string(rs.tree.relative(path)) }
 	e.signed(r.ended)
 	e.flag(r.shared)
@@ -111,7 +111,17 @@ func (rs *records) parse(id uint64, data []byte) (*record, error) {
 	return r, d.finish()
 }
 
+func (r *record) hasAttributes() bool {
+	return slices.ContainsFunc(slices.Concat(r.before, r.after), func(r root) bool { return r.attributes.any() }) ||
+		slices.ContainsFunc(r.overrides, func(c change) bool { return c.before.attributes.any() || c.after.attributes.any() })
+}
+
 func (rs *records) save(r *record) error {
+	if r.hasAttributes() {
+		if err := rs.objects.startFormat2(); err != nil {
+			return err
+		}
+	}
 	data := rs.encode(r)
 	var scratch *[]byte
 	if len(data) > 1024 {

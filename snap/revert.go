@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/lines"
 )
 
@@ -50,8 +49,8 @@ func (s *Store) Revert(ctx context.Context, how Revert) (report Report, merged [
 			return err
 		}
 		p.describe(&report, r.chosen)
-		if len(report.Conflicts) > 0 && !how.Force {
-			return hint.With(ErrConflict, "name the paths to put back, or pass --force; what that replaces is stored, and can be had back")
+		if err := p.refusal(); err != nil {
+			return err
 		}
 		for _, path := range r.merged {
 			merged = append(merged, s.tree.relative(path))
@@ -61,7 +60,7 @@ func (s *Store) Revert(ctx context.Context, how Revert) (report Report, merged [
 		}
 		err = p.check()
 		if err == nil && !how.DryRun && (len(p.steps) > 0 || how.Always) {
-			report.ID, err = p.carryOut()
+			err = p.carryOut(&report)
 		}
 		return err
 	})

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
 // ErrConflict is returned, with the paths in the report, by a rollback that
-// would undo a change that was not its target's. Nothing has been touched.
+// would undo a change that was not its target's, or replace a file that a process
+// has open for writing. Nothing has been touched.
 var ErrConflict = errors.New("nothing was rolled back, because of later changes")
 
 // Rollback says how to undo a window.
@@ -20,7 +20,7 @@ type Rollback struct {
 	Paths    []string // undo only what is at or under these; a relative one starts at the project
 	AndLater bool     // put back all that was covered, as it was before the window
 	DryRun   bool     // check and report, and touch no file
-	Force    bool     // go ahead despite conflicts; what is replaced is stored, as always
+	Force    bool     // go ahead despite conflicts, but for files in use; what is replaced is stored, as always
 
 	// Starting gets the id of the rollback's own window, once that is durable and
 	// before any file is touched. An error stops the rollback. It is not called if
@@ -35,7 +35,9 @@ type Report struct {
 	Conflicts []Note   // with Force, these were overridden
 	Remaining []Change // changes of the target that were left in place
 	Uncovered []Note
-	Shared    bool // the target was shared
+	Shared    bool   // the target was shared
+	InUse     []Note // the conflicts that Force does not override, each naming the process
+	Warnings  []Note // what could not be put back, such as an owner, or could not be checked
 }
 
 // Rollback puts back what a window changed, and leaves the rest. It does all of
@@ -95,13 +97,12 @@ func (s *Store) rollback(ctx context.Context, id string, how Rollback, refused b
 			return err
 		}
 		p.describe(&report, chosen)
-		if len(report.Conflicts) > 0 && !how.Force {
-			report.Changes = nil
-			return hint.With(ErrConflict, "name the paths to put back, or pass --force; what that replaces is stored, and can be had back")
+		err = p.refusal()
+		if err == nil {
+			err = p.check()
 		}
-		err = p.check()
 		if err == nil && !how.DryRun && len(p.steps) > 0 {
-			report.ID, err = p.carryOut()
+			err = p.carryOut(&report)
 		}
 		if err != nil {
 			report.Changes = nil
@@ -113,112 +114,52 @@ func (s *Store) rollback(ctx context.Context, id string, how Rollback, refused b
 
 // choose returns the changes that are to be undone.
 func (p *plan) choose(onlyNamed bool) (map[string]change, error) {
-	s, chosen := p.store, maps.Clone(p.wanted)
+	s := p.store
 	var paths []string
 	for _, given := range p.how.Paths {
 		path := s.tree.absolute(given)
-		changed := slices.Collect(maps.Keys(chosen))
+		changed := p.choices()
 		if !holdsAny(path, changed) { // as typed comes first: the call may have put a link on the way
 			path = resolveParent(path)
 		}
 		if !holdsAny(path, changed) {
 			return nil, hint.With(fmt.Errorf("there is no change to undo at %s", s.tree.relative(path)), "`grit show` lists what a call changed")
 		}
-		paths = append(paths, path)
+		paths = append(paths, p.withDatabase(path)...)
 	}
 	if onlyNamed {
 		paths = p.target.named
 	}
-	maps.DeleteFunc(chosen, func(path string, c change) bool {
+	return without(p.wanted, func(path string, c change) bool {
 		return s.tree.forbidden(path) || (onlyNamed || paths != nil) && !c.belongsTo(paths)
-	})
-	return chosen, nil
+	}), nil
+}
+
+// without returns changes itself if none is to be left out, which saves a copy of a map that may be vast.
+func without(changes map[string]change, leave func(string, change) bool) map[string]change {
+	for path, c := range changes {
+		if leave(path, c) {
+			rest := maps.Clone(changes)
+			maps.DeleteFunc(rest, leave)
+			return rest
+		}
+	}
+	return changes
 }
 
 func (p *plan) describe(report *Report, chosen map[string]change) {
 	s := p.store
+	report.Changes = slices.Grow(report.Changes, len(p.steps))
 	for _, st := range p.ordered() {
-		report.Changes = append(report.Changes, s.tree.export(st.change, false))
+		if !st.unrecorded {
+			report.Changes = append(report.Changes, s.tree.export(st.change, false))
+		}
 	}
-	for _, path := range slices.Sorted(maps.Keys(p.conflicts)) {
-		report.Conflicts = append(report.Conflicts, Note{s.tree.relative(path), p.conflicts[path]})
-	}
-	for _, c := range byPath(p.wanted) {
-		if _, ok := chosen[c.path]; !ok && p.steps[c.path] == nil || p.kept[c.path] {
+	report.Conflicts, report.InUse, report.Warnings = s.tree.notes(p.conflicts), s.tree.notes(p.inUse), p.warnings.export(s.tree)
+	for _, path := range sortedKeys(p.wanted) {
+		if _, ok := chosen[path]; !ok && p.steps[path] == nil || p.kept[path] {
+			c := p.wanted[path]
 			report.Remaining = append(report.Remaining, s.tree.export(c, p.target.stray(c)))
 		}
 	}
-}
-
-// carryOut records the plan as a window, and then applies it.
-func (p *plan) carryOut() (id string, err error) {
-	s, steps := p.store, p.ordered()
-	r := &record{undoes: p.target.id}
-	for _, st := range steps {
-		r.overrides = append(r.overrides, st.change)
-	}
-	marker, err := s.records.open(r)
-	if err != nil {
-		return "", err
-	}
-	if p.how.Starting != nil {
-		err = p.how.Starting(formatID(r.id))
-	}
-	if err == nil {
-		id = formatID(r.id)
-		err = s.restorer.apply(r, steps)
-		if err != nil {
-			if reverseErr := p.reverse(r, steps); reverseErr != nil {
-				_ = marker.Unlock() // the window becomes an orphan, as if the process had been killed
-				return id, hint.With(fmt.Errorf("the rollback stopped part way: %w", err), "nothing is lost; mend the cause, and run it again to finish")
-			}
-			err = fmt.Errorf("nothing was rolled back: %w", err)
-		}
-	}
-	r.ended = time.Now().UnixNano()
-	if err != nil {
-		r.overrides = nil
-	}
-	if saveErr := s.records.save(r); saveErr == nil {
-		s.markers.drop(marker)
-	} else {
-		s.objects.discard() // the files are right, and recovery closes the window with its plan
-		_ = marker.Unlock()
-	}
-	return id, err
-}
-
-// reverse takes back the part of a rollback that was applied before it failed.
-func (p *plan) reverse(r *record, steps []*step) error {
-	p.store.restorer.removeStaged(r)
-	back := newPlan(context.Background(), p.store, r, Rollback{DryRun: true})
-	back.variants = variantsOf(p.wanted)
-	for _, st := range steps {
-		now, err := back.inspect(st.path, st.before, st.after)
-		if err != nil {
-			return err
-		}
-		switch {
-		case now.before.same(st.before) || !st.begun: // any difference is someone's new work
-		case now.before.same(st.after) || st.passesThrough(now.before):
-			now.after = st.before
-			back.steps[st.path] = now
-		default: // new work on top of ours, so the plan has the only copy of what was there
-			return errChanged
-		}
-	}
-	undo := &record{id: r.id}
-	for _, st := range back.ordered() {
-		undo.overrides = append(undo.overrides, st.change)
-	}
-	defer p.store.restorer.removeStaged(undo)
-	return p.store.restorer.apply(undo, back.ordered())
-}
-
-// passesThrough reports whether applying c can leave its path as e for a moment.
-func (c change) passesThrough(e entry) bool {
-	if e.kind == absent {
-		return c.clears() || c.before.kind == absent
-	}
-	return e.isDir() && (c.before.isDir() && e.mode == c.before.mode|0o700 || c.after.isDir() && !c.before.isDir())
 }

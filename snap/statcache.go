@@ -13,9 +13,10 @@ const (
 	cacheSuffix = ".stat"
 )
 
+// cachePath has a 2 in it because a cache without one, from a grit that kept no attributes, would hide them.
 func (t *tracker) cachePath() string {
 	sum := sha256.Sum256([]byte(t.scanner.tree.relative(t.top.name)))
-	return t.scanner.objects.path(fmt.Sprintf("%x%s", sum[:8], cacheSuffix))
+	return t.scanner.objects.path(fmt.Sprintf("%x.2%s", sum[:8], cacheSuffix))
 }
 
 // cacheDue reports whether a new process would spend more on reading files again than saving costs.

@@ -227,7 +227,7 @@ func storePart(o *objects, d *directory, nodes []*node, depth int) (key, error) 
 			}
 			l.children = append(l.children, child{n.hashedName, n.entry})
 		}
-		return o.put(l.encode(), nil)
+		return o.putListing(l)
 	}
 	if d.parts == nil {
 		d.parts = map[uint64]key{}
@@ -246,5 +246,5 @@ func storePart(o *objects, d *directory, nodes []*node, depth int) (key, error) 
 		}
 		l.parts[branch], nodes = d.parts[part], nodes[end:]
 	}
-	return o.put(l.encode(), nil)
+	return o.putListing(l)
 }

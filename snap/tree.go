@@ -29,6 +29,7 @@ type entry struct {
 	mode, uid, gid uint32
 	size           int64
 	key            key
+	attributes     packedAttributes
 }
 
 func (e entry) stored() bool { return e.kind == file || e.kind == link }
@@ -57,8 +58,16 @@ func (e entry) same(other entry) bool {
 	return (e.kind == other.kind || e.opaque() && other.opaque()) && e.mode == other.mode && e.key == other.key
 }
 
+// withAttributes is added to the stored kind of an entry that has attributes. Only format 2 has it.
+const withAttributes = 16
+
 func (e *encoder) entry(v entry) {
-	e.number(uint64(v.kind))
+	if v.attributes.any() {
+		e.number(uint64(v.kind) + withAttributes)
+		*e = append(*e, v.attributes.encoded.Value()...)
+	} else {
+		e.number(uint64(v.kind))
+	}
 	if v.kind != absent {
 		e.number(uint64(v.mode))
 		e.number(uint64(v.uid))
@@ -70,11 +79,15 @@ func (e *encoder) entry(v entry) {
 
 func (d *decoder) entry() entry {
 	k := d.number()
+	var attributes packedAttributes
+	if k > withAttributes {
+		k, attributes = k-withAttributes, d.attributes().pack()
+	}
 	d.require(k <= uint64(excluded))
 	if d.bad || kind(k) == absent {
 		return entry{}
 	}
-	e := entry{kind(k), uint32(d.number()), uint32(d.number()), uint32(d.number()), d.signed(), d.key()}
+	e := entry{kind(k), uint32(d.number()), uint32(d.number()), uint32(d.number()), d.signed(), d.key(), attributes}
 	d.require(e.mode <= 0o7777 && e.size >= 0)
 	return e
 }
@@ -135,6 +148,15 @@ func (l listing) encode() []byte {
 		e.key(k)
 	}
 	return e
+}
+
+func (o *objects) putListing(l listing) (key, error) {
+	if slices.ContainsFunc(l.children, func(c child) bool { return c.attributes.any() }) {
+		if err := o.startFormat2(); err != nil {
+			return key{}, err
+		}
+	}
+	return o.put(l.encode(), nil)
 }
 
 func parseListing(data []byte) (l listing, err error) {

@@ -129,7 +129,9 @@ func (w *walk) enter(n *node, path string, st *unix.Stat_t, obeyTag bool) error 
 			w.exclude(n, path, st)
 		} else if !denied(err) {
 			n.stamp = stampOf(st)
-			w.set(n, entryOf(folder, st))
+			e := entryOf(folder, st)
+			e.attributes = readAttributes(fd, st)
+			w.set(n, e)
 			subdirs, err = w.list(n, f, fd)
 		}
 		_ = f.Close() // read-only

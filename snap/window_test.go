@@ -263,7 +263,6 @@ func TestWritesThroughAnOpenMapping(t *testing.T) {
 	f.must(err)
 	mapping, err := unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_WRITE, unix.MAP_SHARED)
 	f.must(errors.Join(err, file.Close()))
-	defer unix.Munmap(mapping)
 
 	amended := make(chan string, 1)
 	f.store.options.Amended = func(id string, _ Result) { amended <- id }
@@ -278,6 +277,7 @@ func TestWritesThroughAnOpenMapping(t *testing.T) {
 			t.Fatalf("window %s was not amended", id)
 		}
 	}
+	f.must(unix.Munmap(mapping))
 	f.rollback(ids[1], Rollback{})
 	f.holds("db", "1")
 	f.rollback(ids[0], Rollback{})

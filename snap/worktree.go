@@ -37,7 +37,14 @@ func isOwn(name string) bool { return strings.EqualFold(name, ownFolder) }
 
 // forbidden reports whether path is grit's own, and so never captured or restored.
 func (w *workTree) forbidden(path string) bool {
-	return withinAny(path, w.private) || slices.ContainsFunc(components(path, w.base(path)), isOwn)
+	// Only a name that starts with a dot needs a look, which keeps a deep path cheap.
+	for rest := path[len(w.base(path))-1:]; strings.Contains(rest, "/."); {
+		rest = rest[strings.Index(rest, "/.")+1:]
+		if name, _, _ := strings.Cut(rest, "/"); isOwn(name) {
+			return true
+		}
+	}
+	return withinAny(path, w.private)
 }
 
 // base returns the project for a path inside it, and "/" for any other.
@@ -79,7 +86,7 @@ func resolveParent(path string) string {
 }
 
 // withTargets returns the paths, and for each link what it leads to: a call that
-// names a link may change either.
+// names a link may change either. So too a database comes with its side files.
 func (w *workTree) withTargets(paths []string) (all []string) {
 	for _, path := range paths {
 		for path = resolveParent(w.absolute(path)); !slices.Contains(all, path); {
@@ -93,7 +100,7 @@ func (w *workTree) withTargets(paths []string) (all []string) {
 			}
 		}
 	}
-	return all
+	return withSideFiles(all)
 }
 
 // anchor returns the highest path that a call would have to create to reach path.

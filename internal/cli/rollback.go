@@ -128,7 +128,7 @@ func (r rolledBack) print() {
 	if r.how.DryRun {
 		restore, remove, overrode = "would restore", "would remove", "would override"
 	}
-	if len(r.report.Conflicts) > 0 && !r.how.Force {
+	if len(r.report.Conflicts) > 0 && !r.how.Force || len(r.report.InUse) > 0 {
 		for _, n := range r.report.Conflicts {
 			notef("conflict: %s (%s)", n.Path, n.Reason)
 		}
@@ -152,7 +152,13 @@ func (r rolledBack) print() {
 	for _, n := range r.uncovered() {
 		sayf("not covered: %s (%s)", n.Path, n.Reason)
 	}
+	for _, n := range r.report.Warnings {
+		notef("%s: %s", n.Path, n.Reason)
+	}
 	switch {
+	case len(r.report.Changes) == 0 && len(r.report.Warnings) > 0:
+		sayf("nothing was rolled back")
+		return
 	case len(r.report.Changes) == 0:
 		sayf("nothing to undo: the files are as they were before %d", r.target.ID)
 		return
@@ -188,6 +194,7 @@ func (r rolledBack) printJSON() error {
 		Conflicts  []note          `json:"conflicts"`
 		Remaining  []ledger.Change `json:"remaining"`
 		NotCovered []note          `json:"not_covered"`
+		Warnings   []note          `json:"warnings"`
 	}{id, r.target.ID.String(), r.how.DryRun, r.report.Shared, project.Changes(r.report.Changes),
-		notes(r.report.Conflicts), project.Changes(r.report.Remaining), notes(r.uncovered())})
+		notes(r.report.Conflicts), project.Changes(r.report.Remaining), notes(r.uncovered()), notes(r.report.Warnings)})
 }

@@ -149,7 +149,7 @@ func (s *search) scanMappings(pid int) {
 	mappings, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid)) // a process that has ended holds nothing
 	for line := range strings.Lines(string(mappings)) {
 		fields, path, isFile := strings.Cut(line, " /")
-		if isFile && strings.Contains(fields, " rw-s ") {
+		if isFile && strings.Contains(fields, "w-s ") {
 			s.match("/"+strings.TrimSuffix(path, "\n"), pid)
 		}
 	}

@@ -1,0 +1,188 @@
+package snap
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// stagedName follows from the window, so that whoever finds it interrupted can clean up.
+func stagedName(window uint64, step int) string {
+	return ".grit-" + formatID(window) + "-" + strconv.Itoa(step) + ".tmp"
+}
+
+func (re *restoration) stagedPath(st *step) string {
+	return join(st.stagedIn, stagedName(re.window, st.index))
+}
+
+// stageAll writes each new file under a temporary name, in the nearest folder
+// above it that exists, which is on the right file system and outlasts the rollback.
+func (re *restoration) stageAll() error {
+	var copies, links []*step
+	var total int64
+	nearest := map[string]string{} // for a folder that is not there yet
+	folders := map[string]bool{}
+	for _, st := range re.steps {
+		dir := parentOf(st.path)
+		if above, ok := nearest[dir]; ok {
+			dir = above
+		}
+		switch {
+		case st.after.isDir() && !st.before.isDir() && !st.made:
+			nearest[st.path] = dir
+		case !st.writes() || st.inPlace():
+		case st.link != nil && *st.link != hardLink{}:
+			st.stagedIn, links = dir, append(links, st)
+		default:
+			st.stagedIn, copies = dir, append(copies, st)
+			total += st.after.size
+			folders[dir] = true
+		}
+	}
+	progress := re.progress.meter("restoring files", total)
+	// A few files are spread over all the workers, since syncs that overlap share a journal commit.
+	size := min(batchSize, len(copies)/workers+1)
+	err := inBatches(copies, size, func(batch []*step) error { return re.stageEach(batch, re.stage, progress) })
+	if err == nil {
+		err = re.stageEach(links, re.stageLink, func(int64) {})
+	}
+	if err == nil && re.bulk() {
+		err = re.sync(folders)
+	}
+	return err
+}
+
+func (re *restoration) stageEach(steps []*step, stage action, progress func(int64)) error {
+	c := cursor{tree: re.tree}
+	defer c.close()
+	for _, st := range steps {
+		err := re.objects.attempt("stage", func() error {
+			return c.at(re.stagedPath(st), func(dir int, name string) error { return stage(st, dir, name) })
+		})
+		if err != nil {
+			return fmt.Errorf("%s: %w", re.tree.relative(st.path), err)
+		}
+		progress(st.after.size)
+	}
+	return nil
+}
+
+func (re *restoration) stage(st *step, dir int, name string) error {
+	if st.after.kind == link {
+		err := re.objects.readBlob(st.after, func(target []byte) error { return unix.Symlinkat(string(target), dir, name) })
+		if err == nil {
+			re.restoreOwner(st, dir, name)
+		}
+		return err
+	}
+	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return err
+	}
+	return re.fill(st, fd, !re.bulk() || st.link != nil)
+}
+
+// stageLink makes another name for a file, or failing that a copy.
+func (re *restoration) stageLink(st *step, dir int, name string) error {
+	source := st.link.source
+	if st.link.leader != nil {
+		source = re.stagedPath(st.link.leader)
+	}
+	err := re.tree.at(source, func(from int, old string) error { return unix.Linkat(from, old, dir, name, 0) })
+	if err == nil {
+		return nil
+	}
+	re.warnings.add(st.path, "it comes back as a copy, since its hard link could not be made: "+err.Error())
+	return re.stage(st, dir, name)
+}
+
+// fill gives an empty file all that the step wants of it, and closes it.
+func (re *restoration) fill(st *step, fd int, sync bool) error {
+	err := re.writeContent(fd, st.after)
+	if err == nil {
+		err = re.writeMetadata(st, fd)
+	}
+	if err != nil || !sync {
+		return errors.Join(err, unix.Close(fd))
+	}
+	f := os.NewFile(uintptr(fd), st.path)
+	return errors.Join(re.objects.disk.Sync(f), f.Close())
+}
+
+func (re *restoration) writeContent(fd int, e entry) error {
+	var offset int64
+	err := re.objects.readBlob(e, func(chunk []byte) error {
+		start := offset
+		offset += int64(len(chunk))
+		if len(chunk) == chunkSize && bytes.Count(chunk, []byte{0}) == chunkSize { // a sparse file stays sparse
+			return nil
+		}
+		return writeAt(fd, chunk, start)
+	})
+	if err == nil && e.size >= chunkSize { // it may end in a hole
+		err = unix.Ftruncate(fd, e.size)
+	}
+	return err
+}
+
+// writeAt spares each file the system calls that an os.File spends on setting itself up.
+func writeAt(fd int, data []byte, offset int64) error {
+	for len(data) > 0 {
+		n, err := unix.Pwrite(fd, data, offset)
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return err
+		case n == 0:
+			return io.ErrShortWrite
+		default:
+			data, offset = data[n:], offset+int64(n)
+		}
+	}
+	return nil
+}
+
+// writeMetadata sets the owner first, as a change of owner clears set-id bits and capabilities.
+func (re *restoration) writeMetadata(st *step, fd int) error {
+	var now unix.Stat_t
+	if err := unix.Fstat(fd, &now); err != nil {
+		return err
+	}
+	mode := st.after.mode
+	if now.Uid != st.after.uid || now.Gid != st.after.gid {
+		owned := re.chown(st, func(uid, gid int) error { return unix.Fchown(fd, uid, gid) })
+		if !owned {
+			mode &^= unix.S_ISUID | unix.S_ISGID // they would grant the wrong user's rights
+		}
+	}
+	if st.after.attributes.any() || st.before.kind == file {
+		re.warnings.add(st.path, writeAttributes(fd, st.after.attributes)...)
+	} else if entryOf(file, &now).mode == mode {
+		return nil
+	}
+	err := unix.Fchmod(fd, mode)
+	if err != nil && entryOf(file, &now).mode == mode { // another user's file may be written, and its mode not set
+		return nil
+	}
+	return err
+}
+
+// removeStaged removes the files that a rollback wrote and did not put in place.
+func (re *restorer) removeStaged(r *record) {
+	c := cursor{tree: re.tree}
+	defer c.close()
+	remove := func(dir int, name string) error { return unix.Unlinkat(dir, name, 0) }
+	for i, planned := range r.overrides {
+		for dir := planned.path; planned.writes() && dir != "/"; {
+			dir = parentOf(dir)
+			if err := c.at(join(dir, stagedName(r.id, i)), remove); err == nil {
+				break
+			}
+		}
+	}
+}
