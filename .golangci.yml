@@ -120,6 +120,7 @@ linters:
           allow:
             - github.com/grit-mcp/grit/internal/base/
             - github.com/grit-mcp/grit/internal/proc
+            - github.com/grit-mcp/grit/internal/state
             - github.com/grit-mcp/grit/internal/host
             - github.com/grit-mcp/grit/internal/relay
             - github.com/grit-mcp/grit/internal/builtin

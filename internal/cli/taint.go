@@ -54,6 +54,10 @@ func clearTaint(c *cli.Context) error {
 	if err := p.RecordDecision(ledger.Record{Name: "taint clear", Agent: agent, Detail: describeLabel(label)}); err != nil {
 		return err
 	}
+	// The agent's label is the join of these, so it goes last.
+	if err := p.Conversations().ClearLabels(p.Root, agent); err != nil {
+		return err
+	}
 	if label, err = store.Clear(agent); err != nil {
 		return err
 	}

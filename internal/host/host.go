@@ -123,6 +123,11 @@ type Origin struct {
 	// Dir is the folder that relative paths start at, and a command runs in, if it is not the server's.
 	Dir string
 
+	// A hook sets these two. A wrapper gives the client's id for the call, if it has one, by which its speaker is found.
+	Hook    *HookCall
+	Speaker Speaker
+	CallID  string
+
 	Parsed    bool  // Arguments is part of a message that has been checked
 	Malformed error // why the message is ambiguous
 
@@ -185,6 +190,7 @@ type Delivery struct {
 	Unreadable error // why the reply cannot be passed on
 	TooLong    bool  // the reason is its length
 	Unsent     bool  // the call never left
+	Fixed      bool  // the agent gets Result as it is, whatever the gate makes of it
 	Unfetched  bool  // a task has finished, and its result has not been fetched
 }
 

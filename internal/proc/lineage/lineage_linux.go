@@ -42,3 +42,12 @@ func inspect(pid int) (facts, error) {
 	started, startedErr := strconv.ParseInt(fields[startedAt], 10, 64)
 	return facts{parent, started}, errors.Join(parentErr, startedErr)
 }
+
+// Command returns the words that p was started with, or nil if the system does not say.
+func (p Process) Command() []string {
+	line, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.PID))
+	if err != nil {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")
+}

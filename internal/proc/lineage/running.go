@@ -15,3 +15,9 @@ func Boot() string {
 	boot, _, _ := strings.Cut(here, " ")
 	return boot
 }
+
+// Boot is the function Boot, as it was when p was seen.
+func (p Process) Boot() string {
+	boot, _, _ := strings.Cut(p.Scope, " ")
+	return boot
+}

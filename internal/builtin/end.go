@@ -1,0 +1,146 @@
+package builtin
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/grit-mcp/grit/internal/host"
+	"github.com/grit-mcp/grit/internal/proc/lineage"
+	"github.com/grit-mcp/grit/internal/state/conversation"
+)
+
+// formatterTime is how long after a write a change to its files is still that
+// call's. People run formatters in hooks of their own, which may end after grit's.
+const formatterTime = 10 * time.Second
+
+// end completes a call that this process has taken.
+func (s *session) end(call conversation.Call, end host.End) (host.Screened, error) {
+	gate, err := s.gate()
+	if err != nil {
+		return host.Screened{}, err
+	}
+	// The stamps come before the measurement, so that no change falls between the two.
+	call.Ended, call.Stamps = time.Now(), changeTimes(call.Named)
+	screened, err := gate.Complete(s.ctx, call.Ticket, end)
+	if err == nil && end.Err == nil && call.Named != nil {
+		s.report(s.calls.Put(call, false))
+	} else {
+		s.report(s.calls.Remove(call))
+	}
+	return screened, err
+}
+
+// endUnattended ends a call whose output nobody is waiting for, unless another process is doing so.
+func (s *session) endUnattended(call conversation.Call, end host.End) error {
+	release := s.calls.Take(call)
+	if release == nil {
+		return nil
+	}
+	defer release()
+	if !call.Ended.IsZero() {
+		return errors.Join(s.amend(call), s.calls.Remove(call))
+	}
+	_, err := s.end(call, end)
+	return err
+}
+
+// amend gives a write what a formatter has since done to its files.
+func (s *session) amend(call conversation.Call) error {
+	now := changeTimes(call.Named)
+	if slices.Equal(now, call.Stamps) || slices.Max(now) > call.Ended.Add(formatterTime).UnixNano() {
+		return nil
+	}
+	// A file that has gone cannot say when it went.
+	for i, stamp := range now {
+		if stamp == 0 && call.Stamps[i] != 0 && time.Since(call.Ended) > formatterTime {
+			return nil
+		}
+	}
+	gate, err := s.gate()
+	if err != nil {
+		return err
+	}
+	return gate.Amend(s.ctx, call.Ticket)
+}
+
+// changeTimes returns when each file last changed, or 0 for one that is absent.
+func changeTimes(paths []string) []int64 {
+	times := make([]int64, len(paths))
+	for i, path := range paths {
+		var st unix.Stat_t
+		if err := unix.Lstat(path, &st); err == nil {
+			times[i] = st.Ctim.Nano()
+		}
+	}
+	return times
+}
+
+// endWhere ends each call for which over is true, as one whose end never came.
+func (s *session) endWhere(over func(conversation.Call) bool) error {
+	open, err := s.calls.List()
+	for _, call := range open {
+		if over(call) {
+			err = errors.Join(err, s.endUnattended(call, host.End{Err: host.ErrNoEnd}))
+		}
+	}
+	return err
+}
+
+// endCallsThatAreOver ends the calls that the event shows to be over, and those whose client has gone.
+func (x *handler) endCallsThatAreOver() error {
+	return x.endWhere(func(call conversation.Call) bool {
+		if !call.Ended.IsZero() && time.Since(call.Ended) > formatterTime {
+			return true
+		}
+		return x.owns(call) && x.showsOver(call) || call.Ended.IsZero() && clientHasGone(call)
+	})
+}
+
+// clientHasGone is true also after a restart of the machine, though not for a client in another container.
+func clientHasGone(call conversation.Call) bool {
+	return call.Process.Ended() || call.Process.Boot() != lineage.Boot()
+}
+
+// showsOver reports whether the event shows that a call of its conversation is over.
+func (x *handler) showsOver(call conversation.Call) bool {
+	e, moment := x.event, x.client.momentOf(x.event.name)
+	if !call.Ended.IsZero() { // a write that waits for a formatter
+		return moment == beforeTool || moment == promptStart || moment == sessionEnd
+	}
+	switch moment {
+	case sessionEnd:
+		return true
+	case promptStart, promptEnd, subagentEnd: // a subagent in the background outlasts its prompt
+		return call.Subagent == e.subagent
+	case beforeTool:
+		return call.Serial && call.Subagent == e.subagent && call.ID != e.parentID
+	case afterBatch:
+		for listed := range e.batch.Elements() {
+			if listed.Get("tool_use_id").Is(call.ID) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// EndOpenCalls measures the calls in a project whose end has not come, so that
+// they can be undone. It leaves a call that this process is running inside.
+// Unless all is set, it also leaves those whose client is still there.
+func (h Hook) EndOpenCalls(ctx context.Context, root string, all bool) error {
+	var failed error
+	s := h.newSession(ctx, root, func(err error) { failed = errors.Join(failed, err) })
+	ancestors := lineage.Ancestors()
+	s.report(s.endWhere(func(call conversation.Call) bool {
+		if !call.Ended.IsZero() {
+			return all || time.Since(call.Ended) > formatterTime
+		}
+		return clientHasGone(call) || all && !call.Holds(ancestors)
+	}))
+	s.close()
+	return failed
+}
