@@ -18,7 +18,8 @@ import (
 )
 
 func installCommand() *cli.Command {
-	return &cli.Command{Name: "install", Usage: "put grit in front of the servers in clients' configuration", Flags: installFlags(), Action: install}
+	return &cli.Command{Name: "install", Usage: "put grit in front of the servers in clients' configuration", Flags: append(installFlags(),
+		&cli.BoolFlag{Name: "all", Usage: "also guard coding clients' own tools, in the whole repository"}), Action: install}
 }
 
 func uninstallCommand() *cli.Command {
@@ -40,7 +41,18 @@ func install(c *cli.Context) error {
 	}
 	_, notOnPath := exec.LookPath("grit")
 	plain := false
-	_, err = editConfigs(c, "wrap", func(f *clients.File, s *clients.Server, here *project.Project) (string, error) {
+	here, err := installProject(c)
+	if err != nil {
+		return err
+	}
+	var hooks hookPlan
+	if c.Bool("all") {
+		hooks, err = planHookInstall(here, self)
+		if err != nil {
+			return err
+		}
+	}
+	err = editConfigs(c, here, "wrap", hooks, func(f *clients.File, s *clients.Server, here *project.Project) (string, error) {
 		// A project's file is shared with people whose grit is elsewhere, and a
 		// desktop client does not have the shell's PATH.
 		program := self
@@ -78,6 +90,14 @@ func install(c *cli.Context) error {
 	return err
 }
 
+func installProject(c *cli.Context) (*project.Project, error) {
+	here, err := project.Find(".", projectOptions())
+	if err == nil && c.Bool("all") {
+		here, err = here.AtRepositoryTop(".")
+	}
+	return here, cmp.Or(wantArgs(c, 0, 0), misuse(err))
+}
+
 // ownPath prefers grit's name on PATH, which a package manager keeps across upgrades.
 func ownPath() (string, error) {
 	self, err := os.Executable()
@@ -97,7 +117,18 @@ func ownPath() (string, error) {
 
 func uninstall(c *cli.Context) error {
 	var projects []*project.Project
-	here, err := editConfigs(c, "unwrap", func(_ *clients.File, s *clients.Server, here *project.Project) (string, error) {
+	here, err := installProject(c)
+	if err != nil {
+		return err
+	}
+	var hooks hookPlan
+	if !c.IsSet("config") {
+		hooks, err = planHookRemoval(here)
+		if err != nil {
+			return err
+		}
+	}
+	err = editConfigs(c, here, "unwrap", hooks, func(_ *clients.File, s *clients.Server, here *project.Project) (string, error) {
 		if s.Wrapper == nil {
 			return "not wrapped", nil
 		}
@@ -147,50 +178,79 @@ type editFunc func(f *clients.File, s *clients.Server, here *project.Project) (s
 
 // editConfigs shows what edit plans for each server, asks, and saves. A file
 // that cannot be read or saved does not hold up the others.
-func editConfigs(c *cli.Context, verb string, edit editFunc) (*project.Project, error) {
-	here, err := project.Find(".", projectOptions())
-	if err = cmp.Or(wantArgs(c, 0, 0), misuse(err)); err != nil {
-		return here, err
-	}
+func editConfigs(c *cli.Context, here *project.Project, verb string, hooks hookPlan, edit editFunc) error {
 	locations, err := configLocations(c, here)
 	if err != nil {
-		return here, err
+		return err
 	}
-	if locations == nil {
+	if locations == nil && hooks.clients == nil {
 		sayf("No client's configuration was found. Name one with --config.")
 	}
-	var changed []*clients.File
+	var files []*clients.File
 	var failed error
-	for _, l := range locations {
-		f, err := clients.Read(l)
+	read := func(l clients.Location, how func(clients.Location) (*clients.File, error)) *clients.File {
+		f, err := how(l)
 		if err != nil {
 			failed = exit(report(misuse(err)))
-			continue
+			return nil
 		}
-		failed = cmp.Or(planEdits(f, here, edit), failed)
-		if f.Changed() {
-			changed = append(changed, f)
+		files = append(files, f)
+		sayf("%s", strings.TrimSuffix(f.Name()+" ("+f.Client+")", " ()"))
+		return f
+	}
+	// Gemini CLI keeps its servers and its hooks in one file.
+	waiting := slices.Clone(hooks.clients)
+	planHooks := func(f *clients.File) {
+		i := slices.IndexFunc(waiting, func(h clients.HookClient) bool { return h.Location(here.Home).Path == f.Path })
+		if i >= 0 {
+			said, err := hooks.edit(waiting[i], f)
+			failed = cmp.Or(sayPlan("hooks", said, misuse(err)), failed)
+			waiting = slices.Delete(waiting, i, i+1)
+		}
+		failed = cmp.Or(sayDiff(f), failed)
+	}
+	for _, l := range locations {
+		f := read(l, clients.Read)
+		if f != nil {
+			failed = cmp.Or(planEdits(f, here, edit), failed)
+			planHooks(f)
 		}
 	}
+	for _, h := range slices.Clone(waiting) {
+		f := read(h.Location(here.Home), clients.ReadOrNew)
+		if f != nil {
+			planHooks(f)
+		}
+	}
+	if hooks.project != "" {
+		sayf("This will %s.", hooks.project)
+	}
+	files = slices.DeleteFunc(files, func(f *clients.File) bool { return !f.Changed() })
 	switch {
-	case changed == nil:
+	case len(files) == 0 && hooks.apply == nil:
 		sayf("Nothing to %s.", verb)
-		return here, failed
+		return failed
 	case c.Bool("dry-run"):
 		sayf("This was a dry run; nothing has changed.")
-		return here, failed
+		return failed
 	}
-	if yes, err := confirm(c, "Make these changes?"); err != nil || !yes {
-		return here, cmp.Or(err, errDeclined())
+	yes, err := confirm(c, "Make these changes?")
+	if err != nil || !yes {
+		return cmp.Or(err, errDeclined())
 	}
-	for _, f := range changed {
+	if hooks.apply != nil {
+		if err := hooks.apply(); err != nil {
+			failed = exit(report(err))
+		}
+	}
+	for _, f := range files {
 		if err := f.Save(); err != nil {
 			failed = exit(report(err))
 			continue
 		}
 		sayf("Changed %s. Restart %s for it to take effect.", f.Name(), cmp.Or(f.Client, "the client"))
 	}
-	return here, failed
+	return failed
 }
 
 func errDeclined() error { return errors.New("nothing has changed") }
@@ -208,7 +268,6 @@ func configLocations(c *cli.Context, here *project.Project) ([]clients.Location,
 }
 
 func planEdits(f *clients.File, here *project.Project, edit editFunc) (failed error) {
-	sayf("%s", strings.TrimSuffix(f.Name()+" ("+f.Client+")", " ()"))
 	if f.Servers == nil {
 		sayf("  no servers")
 	}
@@ -217,20 +276,30 @@ func planEdits(f *clients.File, here *project.Project, edit editFunc) (failed er
 		if s.Command != nil {
 			said, err = edit(f, s, here)
 		}
-		if err != nil {
-			said = "skipped: " + err.Error()
-		}
-		sayf("  %s: %s", s, said)
-		if advice := hint.Of(err); advice != "" {
-			sayf("    hint: %s", advice)
-		}
-		if e, ok := errors.AsType[*statusError](err); ok {
-			failed = exit(e.status)
-		}
+		failed = cmp.Or(sayPlan(s.String(), said, err), failed)
 	}
+	return failed
+}
+
+// sayPlan prints what is planned for one thing, or why it is skipped. It returns an exit status if that is a misuse.
+func sayPlan(what, said string, err error) error {
+	if err != nil {
+		said = "skipped: " + err.Error()
+	}
+	sayf("  %s: %s", what, said)
+	if advice := hint.Of(err); advice != "" {
+		sayf("    hint: %s", advice)
+	}
+	if e, ok := errors.AsType[*statusError](err); ok {
+		return exit(e.status)
+	}
+	return nil
+}
+
+func sayDiff(f *clients.File) error {
 	defer fmt.Println()
 	if !f.Changed() {
-		return failed
+		return nil
 	}
 	diff, err := f.Diff()
 	if err != nil {
@@ -240,5 +309,5 @@ func planEdits(f *clients.File, here *project.Project, edit editFunc) (failed er
 	for line := range strings.Lines(diff) {
 		sayf("%s", strings.TrimSuffix(line, "\n"))
 	}
-	return failed
+	return nil
 }

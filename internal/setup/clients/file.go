@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/grit-mcp/grit/internal/base/durable"
-
 	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/base/pathglob"
 	"github.com/grit-mcp/grit/internal/scan"
 )
 
@@ -32,6 +33,9 @@ type File struct {
 	data  []byte
 	root  *node
 	edits []udiff.Edit
+
+	absent   bool // Save makes it
+	unwanted bool // it holds only what grit added, so Save removes it
 }
 
 // Read reads the configuration at l: TOML if its name ends so, else JSON with
@@ -148,9 +152,13 @@ func (f *File) Diff() (string, error) {
 
 func (f *File) masked() (string, error) {
 	var masks []udiff.Edit
+	hookClients := HookClients()
 	var walk func(*node)
 	walk = func(n *node) {
 		if slices.ContainsFunc(f.Servers, func(s *Server) bool { return n == s.command || n == s.args }) {
+			return
+		}
+		if slices.ContainsFunc(hookClients, func(c HookClient) bool { return c.hookProgram(n) != "" }) {
 			return
 		}
 		if n.is(text) {
@@ -173,6 +181,9 @@ func (f *File) Save() error {
 	if err != nil {
 		return err
 	}
+	if f.absent {
+		return f.create(after.data)
+	}
 	path, err := filepath.EvalSymlinks(f.Path)
 	if err != nil {
 		return err
@@ -185,6 +196,15 @@ func (f *File) Save() error {
 	if err := unix.Access(path, unix.W_OK); err != nil {
 		return hint.With(fmt.Errorf("cannot write %s: %w", path, err), "make it writable, or make the change by hand")
 	}
+	if f.unwanted && path == filepath.Join(pathglob.Real(filepath.Dir(f.Path)), filepath.Base(f.Path)) {
+		if err := f.checkUnchanged(); err != nil {
+			return err
+		}
+		return os.Remove(path)
+	}
+	if f.unwanted { // a link must not be left leading nowhere
+		after.data = []byte("{}\n")
+	}
 	return durable.File{Path: path}.ReplaceWith(func(next *os.File) error {
 		owner := info.Sys().(*syscall.Stat_t)
 		_, err := next.Write(after.data)
@@ -192,11 +212,31 @@ func (f *File) Save() error {
 		if err := errors.Join(err, next.Chown(int(owner.Uid), int(owner.Gid)), next.Chmod(info.Mode()), next.Sync()); err != nil {
 			return fmt.Errorf("cannot replace %s: %w", path, err)
 		}
-		// A running client may have saved the file while the person read the diff.
-		now, err := os.ReadFile(path)
-		if err == nil && !bytes.Equal(now, f.data) {
-			err = hint.With(fmt.Errorf("%s changed after grit read it, and was left alone", f.Path), "close the client, and run the command again")
-		}
-		return err
+		return f.checkUnchanged()
 	})
+}
+
+func (f *File) create(data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
+		return err
+	}
+	return durable.File{Path: f.Path}.ReplaceWith(func(next *os.File) error {
+		_, err := next.Write(data)
+		if err := errors.Join(err, next.Sync()); err != nil {
+			return fmt.Errorf("cannot make %s: %w", f.Path, err)
+		}
+		return f.checkUnchanged()
+	})
+}
+
+// checkUnchanged is for the moment before a change: a running client may have saved the file while the person read the diff.
+func (f *File) checkUnchanged() error {
+	now, err := os.ReadFile(f.Path)
+	if f.absent && errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil && !bytes.Equal(now, f.data) {
+		err = hint.With(fmt.Errorf("%s changed after grit read it, and was left alone", f.Path), "close the client, and run the command again")
+	}
+	return err
 }

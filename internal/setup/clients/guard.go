@@ -52,13 +52,13 @@ func (s *Server) Guard(from *project.Project) (*Guard, error) {
 	command, env, _ := s.Launch(home)
 	g.Launch = policy.Launch{Name: s.Key, Command: command, Dir: dir, Env: append(os.Environ(), env...)}
 	derived, err := policy.ServerName(command)
-	switch sections := g.Policy.Servers(); {
-	case s.Wrapper != nil:
-		if g.Launch.Name = cmp.Or(s.Wrapper.Name, derived); g.Launch.Name == "" {
-			return nil, err
-		}
-	case !slices.Contains(sections, s.Key) && slices.Contains(sections, derived):
-		g.Launch.Name = derived
+	if s.Wrapper == nil {
+		g.Launch.Name = policyName(g.Policy, s.Key, command)
+	} else {
+		g.Launch.Name = cmp.Or(s.Wrapper.Name, derived)
+	}
+	if g.Launch.Name == "" && err != nil {
+		return nil, err
 	}
 	g.Server = g.Policy.Server(g.Launch)
 	return g, nil

@@ -25,6 +25,7 @@ type node struct {
 	kind       kind
 	key        string // its name in a table
 	start, end int    // not set for a TOML table
+	from       int    // in JSON, where its key starts if it has one, and else start
 	text       string
 	children   []*node
 	// argsLead is the text that, written right after this value, starts a
@@ -44,6 +45,13 @@ func (n *node) get(key string) (member *node) {
 
 func (n *node) members() []*node {
 	if n == nil || n.kind != table {
+		return nil
+	}
+	return n.children
+}
+
+func (n *node) items() []*node {
+	if !n.is(list) {
 		return nil
 	}
 	return n.children
@@ -71,7 +79,7 @@ func parseJSON(doc []byte) (*node, error) {
 }
 
 func fromJSON(doc []byte, value hujson.Value) *node {
-	n := &node{start: value.StartOffset, end: value.EndOffset}
+	n := &node{from: value.StartOffset, start: value.StartOffset, end: value.EndOffset}
 	switch v := value.Value.(type) {
 	case hujson.Literal:
 		if v.Kind() == '"' {
@@ -86,6 +94,7 @@ func fromJSON(doc []byte, value hujson.Value) *node {
 		n.kind = table
 		for _, member := range v.Members {
 			child := fromJSON(doc, member.Value)
+			child.from = member.Name.StartOffset
 			if child.key = fromJSON(doc, member.Name).text; child.key == "command" {
 				child.argsLead = separator(doc, member.Name.StartOffset) + `"args": `
 			}

@@ -65,6 +65,7 @@ func Examine(ctx context.Context, p *project.Project) []Finding {
 		e.run("snapshots", "no tool snapshots a tree", func() { e.snapshots(ctx) })
 		e.run("sandbox", "there is no server to confine", e.sandbox)
 	}
+	e.run("hooks", "no coding client with hooks was found", e.hooks)
 	e.run("chain", "nothing has been recorded yet", e.chain)
 	return e.findings
 }

@@ -1,0 +1,72 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/grit-mcp/grit/internal/setup/clients"
+)
+
+// hooks says, for each coding client that the person has, whether grit sees its own tools here.
+func (e *exam) hooks() {
+	p := e.project
+	projects, err := p.Conversations().Projects()
+	if e.failed(err) {
+		return
+	}
+	registered := slices.Contains(projects, p.Root) || slices.Contains(projects, p.MainWorktree())
+	for _, c := range clients.HookClients() {
+		switch {
+		case !c.Present(p.Home):
+		case registered:
+			e.clientHooks(c)
+		default:
+			e.add(Warning, c.Title+"'s own tools are not guarded here", "run `grit install --all`")
+		}
+	}
+}
+
+func (e *exam) clientHooks(c clients.HookClient) {
+	const install = "run `grit install --all`"
+	p := e.project
+	f, err := clients.ReadOrNew(c.Location(p.Home))
+	if e.failed(err) {
+		return
+	}
+	status := c.Status(f, p.Home, p.Root)
+	for _, program := range status.Programs {
+		if err := unix.Access(program, unix.X_OK); err != nil {
+			e.add(Problem, fmt.Sprintf("%s's hooks start %s, which cannot be run: %v", c.Title, program, err), install)
+			return
+		}
+	}
+	var heard time.Time
+	for _, talk := range p.Conversations().Since(time.Time{}) {
+		if talk.Client == c.Name && talk.Project == p.Root && talk.Saved.After(heard) {
+			heard = talk.Saved
+		}
+	}
+	trust := "trusted"
+	if status.Untrusted != "" {
+		trust = "not yet trusted"
+	}
+	switch {
+	case status.Programs == nil:
+		e.add(Problem, c.Title+"'s hooks are not installed, so its own tools are not guarded", install)
+	case status.Missing != nil:
+		e.add(Problem, fmt.Sprintf("%s has no hook of grit's on %s", c.Title, strings.Join(status.Missing, ", ")), install)
+	case status.Disabled:
+		e.add(Problem, fmt.Sprintf("%s's hooks are installed, but %s switches all hooks off", c.Title, f.Name()), "remove that setting")
+	case !heard.IsZero() && status.Untrusted == "":
+		e.add(OK, fmt.Sprintf("%s's hooks are installed and trusted, and were last heard from at %s", c.Title, heard.Local().Format(time.DateTime)), "")
+	case !heard.IsZero():
+		e.add(Warning, fmt.Sprintf("%s's hooks are installed, %s, and were last heard from at %s", c.Title, trust, heard.Local().Format(time.DateTime)), status.Untrusted)
+	default:
+		e.add(Warning, fmt.Sprintf("%s's hooks are installed, %s, and have not been heard from here", c.Title, trust), cmp.Or(status.Untrusted, "restart "+c.Name+", and give it a prompt"))
+	}
+}
