@@ -77,6 +77,7 @@ type Path struct {
 	Command int `json:"command"`
 
 	Missing   bool `json:"missing,omitempty"`
+	Folder    bool `json:"folder,omitempty"`
 	Committed bool `json:"committed,omitempty"`
 
 	// Unpushed is a repository nested in the project, at or below a deleted

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -250,8 +251,13 @@ func (r Rules) actionFor(p Path, name string, kind contain.Kind) Action {
 		return Run
 	case kind == contain.Outside:
 		return Approve
-	case p.Missing, kind == contain.Secret && r.Builtin && p.Committed && pathglob.Under(p.Path, r.Folders.Project):
+	case p.Missing:
 		return Run
+	case kind == contain.Secret && pathglob.Under(p.Path, r.Folders.Project):
+		// A folder called .env is a Python environment.
+		if r.Builtin && p.Committed || p.Folder && strings.HasPrefix(filepath.Base(name), ".env") {
+			return Run
+		}
 	}
 	return Approve
 }

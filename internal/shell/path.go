@@ -80,8 +80,8 @@ func (r *reader) resolve(path string, rule linkRule) Path {
 	if p.Path != path {
 		p.Alias = path
 	}
-	_, err := os.Lstat(p.Path)
-	p.Missing = err != nil
+	info, err := os.Lstat(p.Path)
+	p.Missing, p.Folder = err != nil, err == nil && info.IsDir()
 	return p
 }
 

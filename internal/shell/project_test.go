@@ -29,7 +29,7 @@ func newFixture(t testing.TB) fixture {
 	f := fixture{at: Place{Dir: project, Project: project, Home: home, Temp: "/tmp"}}
 	f.create(t, "../.bashrc ../.ssh/id_ed25519 ../Documents/notes.txt ../.cache/thumbs/a.png ../.config/grit/key "+
 		".env .env.example .mcp.json .claude/settings.json .github/workflows/ci.yml .git/config .git/index.lock .git/info/exclude .grit/policy.toml "+
-		"README.md notes.txt src/index.ts config/.env private/plan.txt docs/frozen/spec.md docs/guide.md")
+		"README.md notes.txt src/index.ts config/.env api/.env/bin/activate private/plan.txt docs/frozen/spec.md docs/guide.md")
 	f.link(t, "../Documents", "papers")
 	f.link(t, ".env", "settings")
 	f.link(t, "/bin/sh", "tool")
