@@ -63,6 +63,7 @@ type ticket struct {
 	variables []state.Value // what the arguments refer to
 	approved  bool          // by an approval of its own, and not a standing one
 	approval  state.Approval
+	onlyReads bool          // it is a client's shell command that plainly writes nothing
 	git       gitrefs.State // before the call, if it could move a ref
 
 	waived   *waiver // the first denial that monitoring waived

@@ -7,6 +7,7 @@ import (
 
 	"github.com/grit-mcp/grit/internal/host"
 	"github.com/grit-mcp/grit/internal/scan"
+	"github.com/grit-mcp/grit/internal/shell"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/snap"
 )
@@ -18,7 +19,8 @@ type decision struct {
 	origin    host.Origin
 	policyErr error // why no call may pass until a person mends the policy
 
-	named    []string // the paths that the call may change
+	named    []string    // the paths that the call may change
+	facts    shell.Facts // of its shell commands
 	window   *snap.Window
 	outgoing []byte // the arguments, with their secrets
 }
@@ -78,7 +80,7 @@ func (d *decision) record() error {
 	g, t := d.gate, d.tool
 	record := &ledger.Record{
 		Kind: ledger.KindCall, Agent: g.agent, Server: g.name, Tool: g.project.HideInName(d.name), Policy: d.rules.Hash,
-		Decision: ledger.DecisionAllowed, Rule: t.Rule, Mutates: t.Mutates, Class: t.Class, AllowNetwork: t.AllowNetwork,
+		Decision: ledger.DecisionAllowed, Rule: t.Rule, Mutates: d.mutates(), Class: t.Class, AllowNetwork: t.AllowNetwork,
 	}
 	if len(d.arguments) > 0 {
 		masking := levels(t.Scan)
@@ -101,7 +103,7 @@ func (d *decision) recordAllowed(record *ledger.Record) error {
 	record.Approval, record.Approver = ledger.ID(d.approval.Record), d.approval.User
 	d.noteGit(record)
 	write := d.gate.ledger.Append
-	if d.tool.Mutates {
+	if d.mutates() {
 		write = d.gate.ledger.AppendSync
 	}
 	id, err := write(record)

@@ -47,8 +47,12 @@ func (d *decision) explainStep(step string, err error) {
 		v.Rule = d.tool.Rule
 	case step == "pin" && d.findings != nil:
 		v.Reason = "the tool's definition has changed, and the server's pin is \"warn\""
-	case step == "flow" && d.holds != nil:
+	case step == "command" && len(d.holds) > 0:
 		v.Rule, v.Reason = d.holds[0].Rule, "only with a person's approval"
+	case step == "command" && d.onlyReads:
+		v.Reason = "it only reads, and takes no snapshot"
+	case step == "flow" && len(d.holds) > 0 && !d.holds[len(d.holds)-1].ofCommand:
+		v.Rule, v.Reason = d.holds[len(d.holds)-1].Rule, "only with a person's approval"
 	case step == "flow" && d.warnings != nil:
 		v.Reason = "with a warning: " + d.warnings[0]
 	case step == "hook" && d.tool.before != nil:

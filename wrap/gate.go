@@ -50,8 +50,11 @@ func (g *Gate) Authorise(ctx context.Context, req Request) (*Call, error) {
 func (d *decision) judgeArguments() {
 	d.step("argument", d.argumentsMatch) // match rules; no redaction marker in a write
 	d.step("path", d.containPaths)       // every reading of every path is inside the roots
-	d.step("cedar", d.cedarPermits)      // can only restrict
-	d.step("flow", d.labelAllows)        // what the agent has seen allows this call
+	if d.tool.CommandArguments != nil {
+		d.step("command", d.commandAllowed) // what its syntax tree shows that it would do
+	}
+	d.step("cedar", d.cedarPermits) // can only restrict
+	d.step("flow", d.labelAllows)   // what the agent has seen allows this call
 }
 
 // Complete decides what the agent learns of a call that Authorise let through.

@@ -86,7 +86,7 @@ func (r *review) askOrganisation(step string, check func() error, waived error) 
 	err := check()
 
 	// The other steps also apply rules that are no layer's, such as a token's.
-	onlyPolicy := slices.Contains([]string{"rate", "pin", "path", "cedar", "flow", "size"}, step)
+	onlyPolicy := slices.Contains([]string{"rate", "pin", "path", "command", "cedar", "flow", "size"}, step)
 	if d, ok := errors.AsType[*denial](err); ok && !onlyPolicy && !r.isOrganisations(d) {
 		return nil
 	}

@@ -29,7 +29,7 @@ type watch struct {
 
 // watchPolicy keeps the texts that a recorded call was judged by.
 func (d *decision) watchPolicy(id ledger.ID) error {
-	if !d.tool.Mutates && d.window == nil {
+	if !d.mutates() && d.window == nil {
 		return nil
 	}
 	g := d.gate
@@ -59,7 +59,7 @@ func (w *watch) process() (lineage.Process, error) {
 // call's id, so it may run in another process than Authorise did.
 func (c *completion) endWatch() {
 	g, id := c.gate, c.id
-	if !c.tool.Mutates && c.window == nil {
+	if !c.mutates() && c.window == nil {
 		return
 	}
 	if c.toolStopped() {

@@ -77,6 +77,7 @@ type denial struct {
 	unwaivable bool           // monitoring does not waive it
 	question   string         // if set, the call is held, and this is what a person is asked
 	entry      string         // of a hold: what tells it from others with the same Rule
+	ofCommand  bool           // of a hold: the command step made it
 	fromHook   bool           // Reason is a hook's own words
 	simulated  []byte         // a hook's result, to give in place of the tool's
 	blocked    []scan.Finding // what a scan found at the level block

@@ -13,7 +13,7 @@ import (
 )
 
 func (d *decision) takeSnapshot() (err error) {
-	if d.tool.Snapshot == policy.CoverNone {
+	if d.tool.Snapshot == policy.CoverNone || d.onlyReads {
 		return nil
 	}
 	scope := d.gate.project.Scope(d.rules.Policy, d.rules.server, d.tool.Tool)
@@ -56,6 +56,9 @@ func (c *completion) measure() error {
 		return err
 	}
 	c.found, c.final = measured, c.toolStopped()
+	if forbidden := c.markOffLimits(measured.Changes); len(forbidden) > 0 {
+		return c.reportOffLimits(forbidden)
+	}
 	stray := slices.DeleteFunc(c.gate.project.HideInPaths(measured.Changes), func(change snap.Change) bool { return !change.Stray })
 	switch {
 	case len(stray) == 0:
@@ -74,7 +77,7 @@ func (c *completion) undoIfRefused() {
 	switch {
 	case r == nil || r.aftermath != "":
 		return
-	case c.window == nil && c.tool.Mutates:
+	case c.window == nil && c.mutates():
 		r.aftermath = "the tool ran, and has no snapshot to undo it with"
 		return
 	case c.window == nil:
