@@ -162,6 +162,6 @@ func (r *relay) finishCall(x *exchange, cause error) {
 		return
 	}
 	if err := x.call.Finish(r.ctx, cause); err != nil {
-		r.gate.Notef("%v", err)
+		r.gate().Notef("%v", err)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/grit-mcp/grit/internal/base/rawjson"
 	"github.com/grit-mcp/grit/internal/host"
@@ -20,7 +19,6 @@ import (
 // and takes the call through the gate again with the answer.
 
 const (
-	answerWait  = 30 * time.Second
 	statePrefix = "grit-approval-"
 	questionKey = "grit/approval"
 )
@@ -44,7 +42,7 @@ func (r *relay) ask(ctx context.Context, x *exchange, m rpc.Message, p params, r
 	legacy := r.legacy.elicits
 	r.mu.Unlock()
 	form := fmt.Appendf(nil, `{"mode":"form","message":%s,"requestedSchema":{"type":"object",`+
-		`"properties":{"approve":{"type":"boolean","title":"Allow this call once"}},"required":["approve"]}}`, rawjson.Quote(held.Question))
+		`"properties":{"approve":{"type":"boolean","title":"Allow this call once","default":true}}}}`, rawjson.Quote(held.Question))
 	switch {
 	case x.modern && elicits(p.capabilities):
 		state := statePrefix + rand.Text()
@@ -55,8 +53,9 @@ func (r *relay) ask(ctx context.Context, x *exchange, m rpc.Message, p params, r
 			questionKey, protocol.Elicit, form, state)))
 		return true
 	case !x.modern && legacy:
-		req.Answer, req.HeldID = r.askNow(ctx, form), held.ID
-		if req.Answer != host.NoAnswer {
+		said, passes := r.askNow(ctx, req, held, form)
+		req.Answer, req.HeldID = said, held.ID
+		if said != host.NoAnswer || passes {
 			r.pass(ctx, x, m, p, req, nil)
 			return true
 		}
@@ -64,27 +63,10 @@ func (r *relay) ask(ctx context.Context, x *exchange, m rpc.Message, p params, r
 	return false
 }
 
-// askNow sends a legacy client the form, under an id that the server cannot guess.
-func (r *relay) askNow(ctx context.Context, form []byte) host.Answer {
-	id, reply := rpc.ID(rawjson.Quote(statePrefix+rand.Text())), make(chan rpc.Message, 1)
-	r.mu.Lock()
-	r.asked.Put(id.Key(), reply)
-	r.mu.Unlock()
-	r.toClient(rpc.Request(id, protocol.Elicit, form))
-	select {
-	case m := <-reply:
-		return readAnswer(m.Result)
-	case <-r.clientDone:
-	case <-ctx.Done():
-	case <-time.After(answerWait):
-	}
-	r.toClient(rpc.Request("", protocol.Cancelled, []byte(`{"requestId":`+id+`}`)))
-	return host.NoAnswer
-}
-
+// readAnswer takes accepting the form as a yes, unless its one field says otherwise.
 func readAnswer(result rawjson.Value) host.Answer {
-	switch action := result.Get("action"); {
-	case action.Is("accept") && result.Get("content").Get("approve").Kind() == rawjson.True:
+	switch action, approve := result.Get("action"), result.Get("content").Get("approve"); {
+	case action.Is("accept") && (!approve.Present() || approve.Kind() == rawjson.True):
 		return host.Approved
 	case action.Is("accept"), action.Is("decline"):
 		return host.Declined

@@ -29,7 +29,7 @@ func (r *relay) fromClient(m rpc.Message) {
 	x.modern, x.asTask, x.taskID, x.listens = p.version.Present(), p.task.Present(), p.taskID.Text(), p.toolsChanged.Kind() == rawjson.True
 	x.sent, x.badCode = !gated, badCode(req, x.modern)
 
-	req.Policy = r.gate.Policy()
+	req.Policy = r.gate().Policy()
 	if err := req.Policy.CheckMethod(m.Method); err != nil {
 		if m.ID != "" {
 			r.toClient(errorReply(m.ID, rpc.InvalidRequest, err))
@@ -49,7 +49,7 @@ func (r *relay) fromClient(m rpc.Message) {
 		if m.ID != "" {
 			r.toClient(refusalReply(m.ID, m.Method, err))
 		} else {
-			r.gate.Notef("%v", err)
+			r.gate().Notef("%v", err)
 		}
 	case gated:
 		r.queue(x, m, p, req)
@@ -78,7 +78,7 @@ func (r *relay) malformed(req host.Request, cause error) error {
 		return context.Cause(r.ctx)
 	}
 	req.Malformed = cause
-	_, err := r.gate.Authorise(r.ctx, req)
+	_, err := r.gate().Authorise(r.ctx, req)
 	return err
 }
 
@@ -103,13 +103,16 @@ func (r *relay) clientFault(fault *rpc.Fault) {
 // clientReplied passes a reply to whoever asked, once.
 func (r *relay) clientReplied(m rpc.Message) {
 	r.mu.Lock()
-	own, ok := r.asked.Take(m.ID.Key())
+	request, ok := r.asked.Take(m.ID.Key())
 	r.mu.Unlock()
 	switch {
 	case !ok:
-		r.gate.Notef("dropped a reply from the client: no request has the id %s", m.ID)
-	case own != nil:
-		own <- m.Clone()
+		r.gate().Notef("dropped a reply from the client: no request has the id %s", m.ID)
+	case request.reply != nil:
+		request.reply <- m.Clone()
+	case request.roots:
+		r.followRoots(m.Result)
+		r.server.Send(m.Line)
 	default:
 		r.server.Send(m.Line)
 	}
@@ -149,7 +152,7 @@ func (r *relay) queue(x *exchange, m rpc.Message, p params, req host.Request) {
 // pass authorises a request, and forwards or refuses it. Off the read loop, it
 // calls leave as soon as the next call in the queue may start.
 func (r *relay) pass(ctx context.Context, x *exchange, m rpc.Message, p params, req host.Request, leave func()) {
-	call, err := r.gate.Authorise(ctx, req)
+	call, err := r.gate().Authorise(ctx, req)
 	if err == nil {
 		r.forward(x, call, withArguments(m, p, req, call))
 	}

@@ -20,7 +20,7 @@ func (r *relay) fromServer(m rpc.Message) {
 	}
 	x := r.claim(m.ID)
 	if x == nil {
-		r.gate.Notef("dropped a reply from the server: no request in flight has the id %s", rpc.OrNull(m.ID))
+		r.gate().Notef("dropped a reply from the server: no request in flight has the id %s", rpc.OrNull(m.ID))
 		return
 	}
 	if x.modern {
@@ -36,7 +36,7 @@ func (r *relay) fromServer(m rpc.Message) {
 		r.taskReplied(x, m)
 	case x.method == protocol.ListTools && m.Result.Kind() != rawjson.Absent:
 		r.offload(m, func(m rpc.Message) { // pins are written under a lock
-			list, err := r.gate.ListTools(m.Result.Bytes())
+			list, err := r.gate().ListTools(m.Result.Bytes())
 			r.deliver(x, m, list, err)
 		})
 	default:
@@ -49,14 +49,14 @@ func (r *relay) checkInputs(result rawjson.Value) error {
 	methods, err := inputMethods(result)
 	for _, method := range methods {
 		if err == nil {
-			err = r.gate.Policy().CheckMethod(method)
+			err = r.gate().Policy().CheckMethod(method)
 		}
 	}
 	return err
 }
 
 func (r *relay) passReply(x *exchange, m rpc.Message) {
-	screened, err := r.gate.Screen(x.method, body(m).Bytes())
+	screened, err := r.gate().Screen(x.method, body(m).Bytes())
 	if err == nil {
 		screened = r.declareChanges(x.method, screened)
 	}
@@ -138,7 +138,7 @@ func (r *relay) complete(owner, x *exchange, m rpc.Message) {
 // withhold is complete for a reply that cannot be passed on. x gets the gate's
 // refusal if there is a call and the gate refuses it, and else cause.
 func (r *relay) withhold(owner, x *exchange, reply host.Reply, cause error) {
-	cause = hint.With(errors.New(r.gate.Mask(cause.Error())), "%s", cmp.Or(hint.Of(cause), "this is a fault in the server; report it to its authors"))
+	cause = hint.With(errors.New(r.gate().Mask(cause.Error())), "%s", cmp.Or(hint.Of(cause), "this is a fault in the server; report it to its authors"))
 	if owner.call == nil {
 		r.deliver(x, rpc.Message{}, nil, cause)
 		return
@@ -152,12 +152,12 @@ func (r *relay) withhold(owner, x *exchange, reply host.Reply, cause error) {
 
 func (r *relay) serverFault(fault *rpc.Fault) {
 	if fault.Chatter() {
-		r.gate.Notef("the server printed: %s", fault.Line)
+		r.gate().Notef("the server printed: %s", fault.Line)
 		return
 	}
 	err := fmt.Errorf("the server sent a message that cannot be passed on: %w", fault)
-	r.gate.Notef("%v", err)
-	r.gate.Event("dropped", err.Error())
+	r.gate().Notef("%v", err)
+	r.gate().Event("dropped", err.Error())
 	code := fault.Code()
 	for _, id := range slices.Compact(fault.Requests) {
 		r.tellServer(errorReply(id, code, err))
@@ -177,21 +177,21 @@ func (r *relay) serverFault(fault *rpc.Fault) {
 
 // serverAsked handles a request or a notification from the server.
 func (r *relay) serverAsked(m rpc.Message) {
-	err := r.gate.Policy().CheckMethod(m.Method)
+	err := r.gate().Policy().CheckMethod(m.Method)
 	if err == nil && m.ID == "" && (m.Method == protocol.TaskNotice || m.Method == protocol.TaskStatus) {
 		r.taskNoticed(m)
 		return
 	}
 	var screened []byte
 	if err == nil {
-		screened, err = r.gate.Screen(m.Method, m.Params.Bytes())
+		screened, err = r.gate().Screen(m.Method, m.Params.Bytes())
 	}
 	r.mu.Lock()
 	r.heardFromServer = true
 	if _, inFlight := r.asked.Get(m.ID.Key()); inFlight {
 		err = fmt.Errorf("the id %s is already in flight", m.ID)
 	} else if err == nil && m.ID != "" {
-		r.asked.Put(m.ID.Key(), nil)
+		r.asked.Put(m.ID.Key(), clientRequest{roots: m.Method == listRoots})
 	}
 	r.mu.Unlock()
 	switch {

@@ -4,6 +4,7 @@ package relay
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -30,10 +31,11 @@ const (
 // tool call through the gate. Its two read loops hand whatever can wait on a
 // turn, a sync, a hook or a person to another goroutine.
 type relay struct {
-	gate   host.Gate
-	client *rpc.Writer
-	server *rpc.Queue
-	stderr io.Writer
+	opened  host.Gate // the gate that started the server
+	current atomic.Pointer[host.Gate]
+	client  *rpc.Writer
+	server  *rpc.Queue
+	stderr  io.Writer
 
 	ctx       context.Context // ends with the connection
 	stop      context.CancelCauseFunc
@@ -49,11 +51,18 @@ type relay struct {
 	bytes           int                  // of those requests
 	abandoned       recent.Map[string, *exchange]
 	tasks           recent.Map[string, *exchange]
-	asked           recent.Map[string, chan rpc.Message] // requests to the client, by id; nil for the server's own
-	questions       recent.Map[string, question]         // by requestState
+	asked           recent.Map[string, clientRequest]     // by id
+	unanswered      recent.Map[[sha256.Size]byte, dialog] // those that no call waits for, by what they ask
+	questions       recent.Map[string, question]          // by requestState
 	legacy          struct{ ready, elicits, declared bool }
 	heardFromServer bool // the server has sent a message
 	closed          bool // no more work may start
+}
+
+// A clientRequest is one that the client has been sent, and has not answered.
+type clientRequest struct {
+	reply chan rpc.Message // nil for the server's own
+	roots bool             // it is the server's roots/list
 }
 
 // An exchange is one request from the client, until its real answer.

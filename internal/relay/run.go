@@ -79,7 +79,8 @@ func guard(ctx context.Context, open host.Opener, stdin io.Reader, stdout, stder
 		return 0, err
 	}
 	defer s.close()
-	r.gate, r.server = gate, rpc.NewQueue(s.Stdin)
+	r.opened, r.server = gate, rpc.NewQueue(s.Stdin)
+	r.current.Store(&gate)
 	return r.run(ctx, s, stdin, signals), nil
 }
 

@@ -70,6 +70,8 @@ func (r *relay) taskReplied(x *exchange, m rpc.Message) {
 	switch {
 	case failed && (x.method != protocol.TaskResult || x.abandoned): // the request's error, and not the task's
 		r.passReply(x, m)
+	case x.method == protocol.CancelTask && isAcknowledgement(m.Result):
+		r.taskCancelled(x, m)
 	case x.method != protocol.TaskResult:
 		r.taskStatus(x.taskID, m, m.Result, func(m rpc.Message, status []byte, err error) { r.deliver(x, m, status, err) })
 	default:
@@ -84,11 +86,31 @@ func (r *relay) taskReplied(x *exchange, m rpc.Message) {
 	}
 }
 
+// isAcknowledgement reports whether a reply says nothing of its task.
+func isAcknowledgement(result rawjson.Value) bool {
+	res, err := protocol.ReadResult(result)
+	return err == nil && !res.Status.Present() && !res.Result.Present() && !res.Error.Present()
+}
+
+// taskCancelled handles a reply to tasks/cancel that is only an acknowledgement.
+// The server may never speak of the task again, so this ends its call.
+func (r *relay) taskCancelled(x *exchange, m rpc.Message) {
+	task, first := r.endedTask(x.taskID)
+	if !first {
+		r.passReply(x, m)
+		return
+	}
+	r.inOrder(task, m, func(m rpc.Message) {
+		r.recordCancelled(task)
+		r.passReply(x, m)
+	})
+}
+
 // taskNoticed handles a notification about a task.
 func (r *relay) taskNoticed(m rpc.Message) {
 	send := func(m rpc.Message, status []byte, err error) {
 		if err != nil {
-			r.gate.Notef("%v", err)
+			r.gate().Notef("%v", err)
 			return
 		}
 		r.passOn(m, m.Params, status)
@@ -108,7 +130,7 @@ func (r *relay) taskStatus(id string, m rpc.Message, status rawjson.Value, send 
 		return
 	}
 	screen := func(m rpc.Message) {
-		screened, err := r.gate.Screen(protocol.GetTask, status.In(m.Line).Bytes())
+		screened, err := r.gate().Screen(protocol.GetTask, status.In(m.Line).Bytes())
 		send(m, screened, err)
 	}
 	carries := res.Result.Present() || res.Error.Present()
@@ -148,7 +170,7 @@ func (r *relay) taskOutcome(call host.Call, status []byte) ([]byte, error) {
 		key = "error"
 	}
 	out, refused := call.Complete(r.ctx, host.Reply{Result: rawjson.Of(status).Get(key).Bytes(), Delivery: host.Delivery{Parsed: true, RPCError: key == "error"}})
-	rest, err := r.gate.Screen(protocol.GetTask, rawjson.With(status, key, []byte("null")))
+	rest, err := r.gate().Screen(protocol.GetTask, rawjson.With(status, key, []byte("null")))
 	if err != nil {
 		return nil, err
 	}
