@@ -83,17 +83,21 @@ func writeJSON[T any](w io.Writer, v T) error {
 // printDiff prints the change from before to after as a coloured, escaped, unified diff.
 func printDiff(beforeName, afterName, before, after string) {
 	for line := range strings.Lines(udiff.Unified(text.Escape(beforeName), text.Escape(afterName), before, after)) {
-		line = text.Escape(strings.TrimSuffix(line, "\n"))
-		switch {
-		case strings.HasPrefix(line, "@@"):
-			line = color.CyanString("%s", line)
-		case strings.HasPrefix(line, "+"):
-			line = color.GreenString("%s", line)
-		case strings.HasPrefix(line, "-"):
-			line = color.RedString("%s", line)
-		}
-		fmt.Println(line)
+		printDiffLine(text.Escape(strings.TrimSuffix(line, "\n")))
 	}
+}
+
+// printDiffLine colours a line that has been escaped.
+func printDiffLine(line string) {
+	switch {
+	case strings.HasPrefix(line, "@@"):
+		line = color.CyanString("%s", line)
+	case strings.HasPrefix(line, "+"):
+		line = color.GreenString("%s", line)
+	case strings.HasPrefix(line, "-"):
+		line = color.RedString("%s", line)
+	}
+	fmt.Println(line)
 }
 
 func yesFlag() cli.Flag { return &cli.BoolFlag{Name: "yes", Usage: "do not ask first"} }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/grit-mcp/grit/internal/base/jsonfile"
 	"github.com/grit-mcp/grit/internal/hook"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/internal/state/pin"
@@ -170,9 +169,9 @@ func printDefinitionChange(change pin.Change) {
 	if change.Old == "" {
 		sayf("the accepted one was never listed on this machine, so this is all of the new one")
 	} else {
-		old = jsonfile.Indented([]byte(change.Old)) + "\n"
+		old = pin.Readable(change.Old)
 	}
-	printDiff("accepted", "listed", old, jsonfile.Indented([]byte(change.New))+"\n")
+	printDiff("accepted", "listed", old, pin.Readable(change.New))
 }
 
 // untrustedHooks reviews the hooks of the policy in file, or else of the project's own.

@@ -103,10 +103,13 @@ func (r *relay) awaitLateAnswer(gate host.Gate, key [sha256.Size]byte, d dialog,
 		select {
 		case m = <-d.reply:
 		case <-ctx.Done():
-			if r.ctx.Err() == nil || len(d.reply) == 0 {
+			if r.ctx.Err() == nil {
 				return
 			}
-			m = <-d.reply // it came just before the connection ended
+			select {
+			case m = <-d.reply: // it came just before the connection ended
+			default:
+			}
 		}
 		r.mu.Lock()
 		if kept, _ := r.unanswered.Get(key); kept.id == d.id {

@@ -57,7 +57,11 @@ func sortedList(list rawjson.Value) []byte {
 // hashes returns the pins that accept d: its sorted form's, which accepts it
 // in any order, and its own, which is the only one that the first release knows.
 func (d definition) hashes() []string {
-	return slices.Compact(slices.Sorted(slices.Values([]string{d.Hash, d.sorted().Hash})))
+	sorted := d.sorted()
+	if sorted.Text == d.Text {
+		return []string{d.Hash}
+	}
+	return slices.Sorted(slices.Values([]string{d.Hash, sorted.Hash}))
 }
 
 // pinnedForm returns the form of d that is among pins, if it differs from d
