@@ -89,6 +89,7 @@ func (c *completion) outcome() *ledger.Record {
 		Changes: project.Changes(p.HideInPaths(c.found.Changes)), Shared: c.found.Shared, NotCovered: project.Notes(c.found.Uncovered),
 	}
 	record.Refs = c.movedRefs()
+	c.adviseOnGit(record.Refs)
 	if w := c.waived; w != nil {
 		record.Step, record.Reason = w.step, w.reason
 		// The decision's record could not say this.

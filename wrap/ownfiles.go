@@ -75,3 +75,13 @@ func (c *completion) movedRefs() []ledger.RefMove {
 	}
 	return moves
 }
+
+// adviseOnGit adds to a refusal what its undo has left standing in git.
+func (c *completion) adviseOnGit(moves []ledger.RefMove) {
+	if c.refusal == nil || c.completed || moves == nil {
+		return
+	}
+	if command := gitrefs.PutBack(moves, c.gate.project.Git.Read()); command != "" {
+		c.refusal.aftermath += "; what it moved in git stays, and `" + c.detail(command) + "` puts that back"
+	}
+}

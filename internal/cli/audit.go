@@ -78,6 +78,9 @@ func auditVerify(c *cli.Context) error {
 	if found.Restarted {
 		sayf("restarted: this chain replaces an earlier one, and says nothing of its records")
 	}
+	if found.Vanished != "" {
+		sayf("vanished: %s", found.Vanished)
+	}
 	if found.Torn > 0 {
 		sayf("torn: a crash left %s unfinished", counted(found.Torn, "line"))
 	}

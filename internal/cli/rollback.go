@@ -55,7 +55,7 @@ func rollback(c *cli.Context) error {
 		return err
 	}
 
-	done := rolledBack{project: p, target: target, how: how}
+	done := rolledBack{project: p, target: target, how: how, git: adviseOnGit(p, target, how)}
 	if how.DryRun {
 		done.report, err = p.Store().Rollback(c.Context, target.Window, how)
 	} else {
@@ -100,13 +100,18 @@ func rollbackTarget(p *project.Project, id string, andLater bool) (*ledger.Call,
 	} else if call.Mutates {
 		why = `its tool has snapshot = "none"`
 	}
-	return nil, hint.With(fmt.Errorf("call %d has no snapshot: %s", call.ID, why), "`grit log` shows what each call changed")
+	next := "`grit log` shows what each call changed"
+	if command := adviseOnGit(p, call, snap.Rollback{}).command; command != "" {
+		next = "to put back what it moved in the repository, run: " + command
+	}
+	return nil, hint.With(fmt.Errorf("call %d has no snapshot: %s", call.ID, why), "%s", next)
 }
 
 type rolledBack struct {
 	project *project.Project
 	target  *ledger.Call
 	how     snap.Rollback
+	git     gitAdvice
 	report  snap.Report
 	id      ledger.ID // 0 if it did not start
 }
@@ -149,15 +154,24 @@ func (r rolledBack) print() {
 			sayf("kept %s (it holds other files)", c.Path)
 		}
 	}
-	for _, n := range r.uncovered() {
-		sayf("not covered: %s (%s)", n.Path, n.Reason)
+	for _, n := range r.report.Uncovered {
+		if n.Path != ".git" {
+			sayf("not covered: %s (%s)", n.Path, n.Reason)
+		}
 	}
+	defer r.git.print()
 	for _, n := range r.report.Warnings {
 		notef("%s: %s", n.Path, n.Reason)
 	}
 	switch {
 	case len(r.report.Changes) == 0 && len(r.report.Warnings) > 0:
 		sayf("nothing was rolled back")
+		return
+	case len(r.report.Changes)+len(r.target.Changes)+len(r.report.Remaining) == 0 && r.target.Kind == ledger.KindCall && !r.how.AndLater:
+		sayf("nothing to undo: call %d changed no covered file", r.target.ID)
+		if r.target.Refs == nil {
+			sayf("whatever it did elsewhere stays; to cover a file outside the project, such as a database, list it in files under [servers.%s]", r.target.Server)
+		}
 		return
 	case len(r.report.Changes) == 0:
 		sayf("nothing to undo: the files are as they were before %d", r.target.ID)
@@ -195,6 +209,7 @@ func (r rolledBack) printJSON() error {
 		Remaining  []ledger.Change `json:"remaining"`
 		NotCovered []note          `json:"not_covered"`
 		Warnings   []note          `json:"warnings"`
+		GitCommand string          `json:"git_command,omitzero"`
 	}{id, r.target.ID.String(), r.how.DryRun, r.report.Shared, project.Changes(r.report.Changes),
-		notes(r.report.Conflicts), project.Changes(r.report.Remaining), notes(r.uncovered()), notes(r.report.Warnings)})
+		notes(r.report.Conflicts), project.Changes(r.report.Remaining), notes(r.uncovered()), notes(r.report.Warnings), r.git.command})
 }

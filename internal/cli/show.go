@@ -11,6 +11,7 @@ import (
 
 	"github.com/grit-mcp/grit/internal/history"
 	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/internal/project/gitrefs"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/snap"
 )
@@ -25,19 +26,20 @@ func showCommand() *cli.Command {
 // A shownCall is the JSON of `show`: a line of the log, and the rest.
 type shownCall struct {
 	logEntry
-	Decision     ledger.Decision `json:"decision"`
-	Rule         string          `json:"rule"`
-	Class        string          `json:"class"`
-	Mutates      bool            `json:"mutates"`
-	AllowNetwork bool            `json:"allow_network"`
-	Policy       string          `json:"policy"`
-	Arguments    ledger.Excerpt  `json:"arguments"`
-	Result       ledger.Excerpt  `json:"result"`
-	Shared       bool            `json:"shared"`
-	RolledBack   bool            `json:"rolled_back"`
-	NotCovered   []string        `json:"not_covered"`
-	Undoes       ledger.ID       `json:"undoes,string,omitzero"`
-	Diff         string          `json:"diff"`
+	Decision     ledger.Decision  `json:"decision"`
+	Rule         string           `json:"rule"`
+	Class        string           `json:"class"`
+	Mutates      bool             `json:"mutates"`
+	AllowNetwork bool             `json:"allow_network"`
+	Policy       string           `json:"policy"`
+	Arguments    ledger.Excerpt   `json:"arguments"`
+	Result       ledger.Excerpt   `json:"result"`
+	Shared       bool             `json:"shared"`
+	RolledBack   bool             `json:"rolled_back"`
+	NotCovered   []string         `json:"not_covered"`
+	Undoes       ledger.ID        `json:"undoes,string,omitzero"`
+	Diff         string           `json:"diff"`
+	Refs         []ledger.RefMove `json:"refs,omitzero"`
 }
 
 func showCall(c *cli.Context) error {
@@ -84,7 +86,7 @@ func showCall(c *cli.Context) error {
 	}
 	if asJSON {
 		if err := printJSON(shownCall{newLogEntry(entry, mask), call.Decision, call.Rule, call.Class, call.Mutates, call.AllowNetwork, call.Policy,
-			call.Arguments, call.Result, call.Shared, call.RolledBack, call.NotCovered, call.Undoes, diff.String()}); err != nil {
+			call.Arguments, call.Result, call.Shared, call.RolledBack, call.NotCovered, call.Undoes, diff.String(), call.Refs}); err != nil {
 			return err
 		}
 	}
@@ -149,6 +151,9 @@ func printCall(c *ledger.Call) {
 	}
 	for _, change := range c.Changes {
 		field("change", changeLabel(change))
+	}
+	for _, m := range c.Refs {
+		field("git", gitrefs.Describe(m))
 	}
 	for _, path := range c.NotCovered {
 		field("uncovered", path)

@@ -131,7 +131,16 @@ func (e *exam) grit(g *clients.Guard, args ...string) string {
 
 func (e *exam) chain() {
 	report, err := ledger.Verify(e.project.Path(), e.project.Keys(), ledger.Trust{})
-	if !errors.Is(err, ledger.ErrNoChain) && !e.failed(err) {
+	if gone, ok := errors.AsType[*ledger.VanishedError](err); ok {
+		e.add(Warning, "this project's "+gone.What, "if nobody meant to delete .grit/, put it back from a backup before the next call")
+	} else if !errors.Is(err, ledger.ErrNoChain) && !e.failed(err) {
 		e.add(OK, fmt.Sprintf("verified up to record %s", report.Signed), "")
+		if report.Vanished != "" {
+			e.add(Warning, "an earlier one vanished: "+report.Vanished, "once you know why, `grit audit restart` starts a chain that no longer says so")
+		}
+	}
+	if !e.project.Own.KeepsSnapshots() {
+		e.add(Warning, fmt.Sprintf("if a call deletes .grit/, the chain, vault and state will survive, but undo will not: %s is on another file system", e.project.Keys()),
+			"to keep undo too, have the two on one file system, or confine the server with sandbox = \"auto\"")
 	}
 }
