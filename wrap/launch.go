@@ -27,8 +27,10 @@ func (g *Gate) launch() (host.Launch, error) {
 	if err != nil {
 		return host.Launch{}, err
 	}
+	env := child.Environ(os.Environ(), g.started.InheritEnv, secrets)
+	g.project.LearnEnvironment(env)
 	return host.Launch{
-		Command: g.config.Command, Dir: g.config.Dir, Env: child.Environ(os.Environ(), g.started.InheritEnv, secrets), Sandbox: sandbox,
+		Command: g.config.Command, Dir: g.config.Dir, Env: env, Sandbox: sandbox,
 		MaskStream: g.maskStream,
 		OpenLedger: g.openLedger,
 		Mark:       g.markServer,

@@ -45,6 +45,7 @@ func (g *Gate) ListTools(page []byte) ([]byte, error) {
 		}
 		tools = append(tools, t)
 	}
+	g.learnSecrets()
 	if err := g.pin(r, tools); err != nil {
 		return nil, err
 	}
@@ -59,6 +60,7 @@ func (g *Gate) ListTools(page []byte) ([]byte, error) {
 		definition, err := g.screen(protocol.ListTools, advertise(t.definition, r.tool(t.name)))
 		if err == nil {
 			shown = append(shown, definition)
+			g.schemas.note(t.name, definition)
 		}
 		same = same && err == nil && bytes.Equal(definition, t.definition)
 	}

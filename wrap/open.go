@@ -59,6 +59,7 @@ type Gate struct {
 	started   *policy.Child         // what a running server was started with
 
 	rounds    rounds
+	schemas   outputSchemas
 	served    served
 	notifier  hook.Notifier
 	watch     watch

@@ -37,6 +37,14 @@ func (c *completion) underCap() error {
 	return nil
 }
 
+// stillUnderCap is underCap for the result as masked, since a marker can be longer than its secret.
+func (c *completion) stillUnderCap() error {
+	if size := int64(len(c.result)); size > c.tool.MaxResult {
+		return deny(c.tool.Rule, fmt.Sprintf("once masked it has %d bytes, and max_result is %d", size, c.tool.MaxResult), "ask for less at once, or raise the tool's max_result")
+	}
+	return nil
+}
+
 func (c *completion) resultUnambiguous() (err error) {
 	switch {
 	case c.Unreadable != nil:
@@ -56,7 +64,10 @@ func (c *completion) resultUnambiguous() (err error) {
 }
 
 func (c *completion) scanResult() error {
-	found := c.gate.project.Scanner.Message(c.result, levels(c.tool.Scan))
+	c.learnSecrets()
+	masking := levels(c.tool.Scan)
+	masking.KeepURIs = c.keepsURIs()
+	found := c.gate.project.Scanner.Message(c.result, masking)
 	c.result, c.masked, c.exposed = found.Forward, found.Ledger, found.Exposed
 	for _, f := range found.Findings {
 		c.addFinding(string(f.Kind), f.Rule)
@@ -93,9 +104,11 @@ func blocked(found scan.Result) error {
 	return d
 }
 
+func warningText(warning string) string { return "grit: warning: " + text.Escape(warning) }
+
 // withWarning adds a warning where the model will read it in the result of a method.
 func withWarning(method string, result []byte, warning string) []byte {
-	warning = "grit: warning: " + text.Escape(warning)
+	warning = warningText(warning)
 	v := rawjson.Of(result)
 	key, item := "content", protocol.TextBlock(warning)
 	switch method {
@@ -125,6 +138,7 @@ func (g *Gate) screen(method string, value []byte) ([]byte, error) {
 	if len(value) == 0 {
 		return value, nil
 	}
+	g.learnSecrets()
 	found := g.project.Scanner.Message(value, levels(g.rules.Load().Scan))
 	if len(found.Findings) == 0 {
 		return value, nil

@@ -53,6 +53,8 @@ type Project struct {
 	OldPolicies *oldpolicy.Store
 
 	options Options
+	masked  maskedVault
+	denied  deniedFiles
 
 	mu     sync.Mutex
 	ledger *ledger.Ledger

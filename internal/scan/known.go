@@ -46,7 +46,7 @@ func SecretsInFile(name string, content []byte) []string {
 	for len(content) > 0 {
 		name, value, size := setting(content)
 		found := secretsOf(name, value)
-		if len(found) == 0 {
+		if len(found) == 0 && !isPublic(name) {
 			rest = append(rest, content[:size]...)
 		}
 		secrets, content = append(secrets, found...), content[size:]
@@ -175,7 +175,7 @@ func keyLines(key []byte) (lines []string) {
 	key = bytes.ReplaceAll(key, []byte(`\n`), []byte("\n"))
 	for i := 0; i < len(key); i++ {
 		end := runEnd(key, i, len(key), isBase64)
-		if end-i >= 16 && end-i <= maxKnown && isKeyLine(key[i:end]) {
+		if end-i >= 16 && end-i <= maxKnown && some(key[i:end], isLower) && !isIdentifier(key[i:end]) {
 			lines = append(lines, string(key[i:end]))
 		}
 		i = end
