@@ -3,9 +3,10 @@ package snap
 import (
 	"encoding/binary"
 	"errors"
-	"os"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/grit-mcp/grit/internal/base/durable"
 )
 
 // A key names an object, by its SHA-256, or a window.
@@ -104,13 +105,7 @@ func decodeList[T any](d *decoder, item func() T) (list []T) {
 // writeCache replaces a file that can be rebuilt. The checksum stands in for a
 // sync, and the store's lock lets every writer use the same temporary name.
 func writeCache(path string, data []byte) error {
-	tmp := path + ".tmp"
-	err := os.WriteFile(tmp, binary.BigEndian.AppendUint64(data, xxhash.Sum64(data)), 0o600)
-	if err != nil {
-		_ = os.Remove(tmp)
-		return err
-	}
-	return os.Rename(tmp, path)
+	return durable.File{Path: path, Temp: path + ".tmp", Sync: durable.SyncNone}.Replace(binary.BigEndian.AppendUint64(data, xxhash.Sum64(data)))
 }
 
 // cacheBody returns what follows magic in a file from writeCache, if it is intact.
