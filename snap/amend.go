@@ -2,16 +2,16 @@ package snap
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/gofrs/flock"
 )
 
 // An amendment is changes that the caller of a window has not been told of.
 type amendment struct {
-	id     uint64
-	result Result
-	marker *flock.Flock // of an orphan, else nil
+	id      uint64
+	result  Result
+	marker  *flock.Flock // of an orphan, else nil
+	outside bool         // it goes to Options.Outside
 }
 
 // amendments wait here while the store is locked, because Options.Amended may use the store.
@@ -61,7 +61,7 @@ func (s *scanner) amend(id uint64, missed []*node) error {
 		}
 		c.before = c.before.shallow()
 		if c.before.covered() {
-			r.overrides = append(slices.DeleteFunc(r.overrides, func(old change) bool { return old.path == c.path }), c)
+			r.override(c)
 			added.set(c)
 		}
 	}

@@ -22,7 +22,7 @@ type Usage struct {
 // Check measures a scope from metadata, and returns the error that Begin would
 // give if it is past its bounds. It writes nothing, and waits for nothing.
 func (s *Store) Check(ctx context.Context, scope Scope) (Usage, error) {
-	c, err := newScanner(s.records, &amendments{}, s.progress).scanWithin(ctx, scope, false)
+	c, _, err := newScanner(s.records, &amendments{}, s.progress).scanOmitting(ctx, scope, false, omission{})
 	if c == nil {
 		return Usage{}, err
 	}

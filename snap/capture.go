@@ -29,6 +29,9 @@ type capture struct {
 	watch       bool // more captures will follow
 	maxFiles    int  // see walk
 	trackers    []*tracker
+	frozen      map[string]frozenFile
+	overBounds  bool
+	overrun     bool       // the walk gave up
 	incremental []*tracker // those that went by events alone
 }
 
@@ -79,6 +82,7 @@ func (c *capture) scanScope(roots []string) error {
 func (c *capture) commit(budget int64) ([]root, error) {
 	var roots []root
 	for _, t := range c.trackers {
+		t.frozen = c.frozen
 		if err := t.commit(c.ctx, &budget); err != nil {
 			return nil, err
 		}
@@ -90,9 +94,13 @@ func (c *capture) commit(budget int64) ([]root, error) {
 func (t *tracker) commit(ctx context.Context, budget *int64) error {
 	o := t.scanner.objects
 	t.reconcile(o)
+	frozen := t.freeze()
 	nodes := slices.SortedFunc(maps.Keys(t.unread), func(a, b *node) int { return cmp.Compare(a.size, b.size) })
 	var total int64
 	nodes = slices.DeleteFunc(nodes, func(n *node) bool {
+		if frozen[n] {
+			return true
+		}
 		if e := n.entry; e.size > *budget-total && e.kind != link {
 			e.kind = large
 			t.set(n, t.scanner.tree.fingerprint(e, n.path(), n.stamp))
@@ -144,7 +152,7 @@ func (t *tracker) readAll(ctx context.Context, nodes []*node, total int64) error
 }
 
 func (t *tracker) read(ctx context.Context, n *node, w *blobWriter) error {
-	path, began := n.path(), time.Now().UnixNano()
+	path, began, wasFrozen := n.path(), time.Now().UnixNano(), n.stored() && n.key != key{}
 	e, at, err := w.readAt(ctx, unix.AT_FDCWD, path, n.entry, n.stamp)
 	switch {
 	case err != nil && !t.scanner.objects.healthy():
@@ -161,6 +169,11 @@ func (t *tracker) read(ctx context.Context, n *node, w *blobWriter) error {
 		n.stamp, n.racy = at, stamps.Racy(at.ctime, began)
 	}
 	t.set(n, e)
+	if wasFrozen {
+		t.mu.Lock()
+		delete(t.unread, n) // set does nothing if the content is still that of the copy
+		t.mu.Unlock()
+	}
 	return nil
 }
 

@@ -14,6 +14,8 @@
 //     to be closed yet, and an orphan is a window whose process died before that.
 //   - The turn lets one call at a time write. A window is shared if others may have written too.
 //   - An amendment is changes that were found after a window's caller had its result.
+//   - A detached window is begun by one process and ended by another, and takes no turn.
+//   - An outside change happened between calls. A live file is one that something else keeps writing.
 //
 // # Invariants
 //
@@ -33,6 +35,7 @@
 //	<hex>.stat    for one root, the metadata that each stored file had
 //	moved/<hex>   files that a rollback moved aside and did not copy
 //	open/<id>     locked by the process whose window is not closed yet
+//	open/<id>.detached   a detached window that has not ended
 //	spare         the next such file
 //	lock, turn    locked while the store is in use, and while a call has the turn
 //
@@ -62,7 +65,7 @@
 //
 // A window's key is 24 zero bytes and its start in microseconds since 1970, which
 // in base 36 is also its id. The last record with a key is the one that counts.
-// See record for the payload, and horizon for that of the all-zero key.
+// See record and annex for the payload, and horizon for that of the all-zero key.
 //
 // The index and the stat caches start with a line that names their version, and
 // end with the XXH64 of what comes before. One that is damaged, or of another

@@ -31,6 +31,10 @@ type fixture struct {
 
 	mu      sync.Mutex
 	amended map[string][]string
+
+	keepsOutside bool
+	outside      []string
+	outsideID    string // the newest
 }
 
 func newFixture(t tb, watching bool) *fixture {
@@ -61,9 +65,22 @@ func (f *fixture) open() *Store {
 		defer f.mu.Unlock()
 		f.amended[id] = append(f.amended[id], summary(r.Changes)...)
 	}})
+	if f.keepsOutside {
+		s.options.Outside = func(id string, r Result) {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			f.outside, f.outsideID = append(f.outside, summary(r.Changes)...), id
+		}
+	}
 	s.scanner.noWatcher, s.scanner.smallTree, s.idle.delay = !f.watching, 0, time.Hour
 	f.Cleanup(func() { _ = s.Close() })
 	return s
+}
+
+// keepOutside makes the fixture's stores record what changes between calls.
+func (f *fixture) keepOutside() {
+	f.keepsOutside = true
+	f.store = f.open()
 }
 
 func bothWays(t *testing.T, test func(*fixture)) {
@@ -162,6 +179,9 @@ func summary(changes []Change) (lines []string) {
 		line := string(c.Kind) + " " + c.Path
 		if c.Stray {
 			line += " stray"
+		}
+		if c.Uncertain {
+			line += " uncertain"
 		}
 		lines = append(lines, line)
 	}

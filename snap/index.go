@@ -24,9 +24,10 @@ type index struct {
 	mapped  []byte
 	covered map[uint32]int64
 	rows    []byte
+	checked bool // against its checksum
 }
 
-// openIndex gives an empty index if the file cannot be used.
+// openIndex gives an empty index if the file plainly cannot be used. See checkIndex for the rest.
 func openIndex(path string) index {
 	f, err := os.Open(path)
 	if err != nil {
@@ -38,7 +39,10 @@ func openIndex(path string) index {
 		return index{}
 	}
 	x.mapped, _ = unix.Mmap(int(f.Fd()), 0, int(x.info.Size()), unix.PROT_READ, unix.MAP_SHARED)
-	body, _ := cacheBody(x.mapped, indexMagic)
+	var body []byte
+	if rest, ok := bytes.CutPrefix(x.mapped, []byte(indexMagic)); ok && len(rest) >= 8 {
+		body = rest[:len(rest)-8]
+	}
 	d, covered := decoder{rest: body}, map[uint32]int64{}
 	for range d.count() {
 		number := uint32(d.number())
@@ -48,6 +52,23 @@ func openIndex(path string) index {
 		x.covered, x.rows = covered, d.rest
 	}
 	return x
+}
+
+// checkIndex makes sure of the index's checksum, and reads the packs themselves if that is wrong.
+func (o *objects) checkIndex() error {
+	if o.index.checked || o.index.mapped == nil {
+		return nil
+	}
+	if _, ok := cacheBody(o.index.mapped, indexMagic); ok {
+		o.index.checked = true
+		return nil
+	}
+	if err := o.flush(); err != nil {
+		return err
+	}
+	o.badIndex = o.index.info
+	o.discard()
+	return o.refresh()
 }
 
 func (x *index) close() {
@@ -72,12 +93,18 @@ func (x *index) search(k key) int {
 // indexDue reports whether opening the store has too much to scan. The bound on
 // records grows with the index, which keeps the cost of rewriting it in proportion.
 func (o *objects) indexDue() bool {
+	if o.shortLived && o.tailBytes > int64(max(128<<10, len(o.index.mapped)/16)) {
+		return true // each call's processes scan the tail afresh
+	}
 	return len(o.tail) > max(2048, o.index.len()/32) || o.tailBytes > 8<<20
 }
 
 // writeIndex folds the tail into the index, which must never point at bytes that a crash could take away.
 func (o *objects) writeIndex() error {
 	if err := o.sync(); err != nil {
+		return err
+	}
+	if err := o.checkIndex(); err != nil {
 		return err
 	}
 	e := append(make(encoder, 0, len(o.index.rows)+len(o.tail)*rowSize+4096), indexMagic...)
@@ -115,5 +142,7 @@ func (o *objects) writeIndex() error {
 	if err := o.attempt("index", func() error { return writeCache(o.path("index"), e) }); err != nil {
 		return err
 	}
-	return o.refresh()
+	err := o.refresh()
+	o.index.checked = true // it has just been written
+	return err
 }

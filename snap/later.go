@@ -49,6 +49,10 @@ func (p *plan) widen(own *delta) (*delta, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, c := range s.tree.placeholders(now, p.target.names) {
+		delete(now.changes, c.path)
+	}
+	later = slices.DeleteFunc(later, func(r *record) bool { return r.outside }) // their changes are foreign
 	p.histories = map[string]*history{}
 	err = p.replay(p.target, own)
 	for i := 0; i < len(later) && err == nil; i++ {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
@@ -16,13 +17,20 @@ type markers struct{ objects *objects }
 // spareMarker serves as the marker of call after call, because a rename costs a fraction of a new inode.
 const spareMarker = "spare"
 
+// detachedSuffix ends the name of a marker that no process locks. An older grit
+// cannot read an id from such a name, and so does not take the window for an orphan.
+const detachedSuffix = ".detached"
+
 func (m markers) dir() string { return m.objects.path("open") }
 
 func (m markers) path(id uint64) string { return m.objects.path("open", formatID(id)) }
 
 // create makes a window's marker and locks it. The marker must be dropped even after an error.
-func (m markers) create(id uint64) (*flock.Flock, error) {
+func (m markers) create(id uint64, detached bool) (*flock.Flock, error) {
 	marker := newFlock(m.path(id))
+	if detached {
+		marker = newFlock(m.path(id) + detachedSuffix)
+	}
 	_ = unix.Rename(m.objects.path(spareMarker), marker.Path()) // failing that, Lock makes a file
 	return marker, m.objects.attempt("create", marker.Lock)
 }
@@ -40,10 +48,38 @@ func (m markers) replaceLost(id uint64) error {
 
 func (m markers) exists(id uint64) bool {
 	_, err := os.Lstat(m.path(id))
+	if err != nil {
+		_, err = os.Lstat(m.path(id) + detachedSuffix)
+	}
 	return err == nil
 }
 
-// list returns the windows that have a marker.
+// attach turns a detached window's marker into a locked one, or returns nil if
+// it has none. The store's lock keeps others from finding it unlocked meanwhile.
+func (m markers) attach(id uint64) (*flock.Flock, error) {
+	err := os.Rename(m.path(id)+detachedSuffix, m.path(id))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	marker := m.existing(id)
+	return marker, marker.Lock()
+}
+
+// detached returns the detached windows that are open.
+func (m markers) detached() (ids []uint64) {
+	entries, _ := os.ReadDir(m.dir()) // list reports a failure
+	for _, e := range entries {
+		name, ok := strings.CutSuffix(e.Name(), detachedSuffix)
+		if id, err := parseID(name); ok && err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// list returns the windows that have a marker, but for the detached.
 func (m markers) list() (ids []uint64, err error) {
 	entries, err := os.ReadDir(m.dir())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

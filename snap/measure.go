@@ -9,6 +9,7 @@ import (
 // recapture stores the present state of what a window covered when it began.
 func (s *scanner) recapture(ctx context.Context, r *record) (*capture, []root, *delta, error) {
 	c := &capture{scanner: s, ctx: ctx, rules: rules{s.tree, r.exclude}, named: slices.Concat(r.named, r.files)}
+	c.frozen = s.records.frozenIn(r, r.before)
 	for next := r.before; ; {
 		for _, tree := range next {
 			if err := c.scan(tree); err != nil {
@@ -52,15 +53,8 @@ func (s *scanner) measure(ctx context.Context, r *record, late bool) (*delta, er
 			return nil, err
 		}
 	}
-	for _, c := range r.overrides {
-		d.set(c)
-	}
-	return d, nil
-}
-
-// stray reports whether a call that named some paths changed another.
-func (r *record) stray(c change) bool {
-	return len(r.named) > 0 && !c.belongsTo(r.named) && !c.belongsTo(r.files)
+	c.noteLive(r)
+	return d, s.records.attribute(r, d)
 }
 
 // belongsTo reports whether c is under one of paths, or is a folder made on the way to one.

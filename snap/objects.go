@@ -31,18 +31,22 @@ type objects struct {
 	expander   func() (*zstd.Decoder, error)
 	disk       durable.Disk
 	backup     *backup.Backup        // nil without a key folder
+	shortLived bool                  // the process serves one call
 	fault      func(op string) error // set by tests
 
-	mu        sync.Mutex
-	packs     map[uint32]*pack
-	last      *pack
-	index     index
-	tail      map[key]extent // what the index does not cover
-	tailBytes int64
-	corrupt   map[extent]bool // failed a read, so that put stores the object afresh
-	newest    uint64          // the highest window
-	cached    int64           // bytes of stat caches
-	epoch     int             // rises whenever objects may have gone
+	mu          sync.Mutex
+	packs       map[uint32]*pack
+	last        *pack
+	index       index
+	tail        map[key]extent // what the index does not cover
+	tailBytes   int64
+	tailWindows []uint64        // in order
+	rewritten   []uint64        // those of them that were written when a later one had begun
+	badIndex    os.FileInfo     // failed its checksum
+	corrupt     map[extent]bool // failed a read, so that put stores the object afresh
+	newest      uint64          // the highest window
+	cached      int64           // bytes of stat caches
+	epoch       int             // rises whenever objects may have gone
 
 	format2 bool // this process has needed it
 
@@ -89,6 +93,7 @@ func (o *objects) close() {
 	o.setLast(nil)
 	o.index.close()
 	o.packs, o.tail, o.tailBytes, o.buf, o.failed = nil, nil, 0, nil, nil
+	o.tailWindows, o.rewritten = nil, nil
 }
 
 func (o *objects) setLast(p *pack) {
@@ -171,6 +176,9 @@ func (o *objects) lostPack(numbers []uint32) bool {
 func (o *objects) load(numbers []uint32, entries []os.DirEntry) error {
 	o.packs, o.tail, o.cached = map[uint32]*pack{}, map[key]extent{}, 0
 	o.index = openIndex(o.path("index"))
+	if sameVersion(o.index.info, o.badIndex) {
+		o.index.covered, o.index.rows, o.index.checked = nil, nil, true
+	}
 	for _, n := range numbers {
 		p, err := o.openPack(n)
 		if err != nil {
@@ -236,6 +244,14 @@ func (o *objects) catchUp(number uint32) error {
 func (o *objects) addToTail(k key, at extent) {
 	o.tail[k] = at
 	o.tailBytes += int64(at.length)
+	if id, ok := windowOf(k); ok && id != 0 {
+		if i, found := slices.BinarySearch(o.tailWindows, id); !found {
+			o.tailWindows = slices.Insert(o.tailWindows, i, id)
+		}
+		if id < o.newest {
+			o.rewritten = append(o.rewritten, id)
+		}
+	}
 	o.noteWindow(k)
 }
 

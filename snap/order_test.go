@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -123,7 +122,12 @@ func TestMovedFileOutlastsAPruneThatFails(t *testing.T) {
 	f.write("a", "1")
 	id, _ := f.call(func() { f.must(os.Truncate(f.path("a"), 10<<30)) })
 	undone := f.rollback(id, Rollback{})
-	f.store.objects.fault = func(string) error { return unix.EIO }
+	f.store.objects.fault = func(op string) error {
+		if op == "write" { // of the horizon, without which the rollback is still in the store
+			return unix.EIO
+		}
+		return nil
+	}
 	_, err := f.store.Prune(background, Limits{Keep: time.Nanosecond})
 	f.fails(err, unix.EIO.Error())
 	f.changes(f.rollback(undone.ID, Rollback{}).Changes, "modified a")
@@ -195,16 +199,10 @@ func TestNewFilesAreDurableBeforeAnyIsReplaced(t *testing.T) {
 	f.write("a", "old")
 	id, _ := f.call(func() { f.write("a", "newer"); f.write("b", "made") })
 	l := f.logSyncs()
-	var once sync.Once
 	f.before("restore", func() {
-		once.Do(func() {
-			for name, size := range l.sizes {
-				if strings.HasSuffix(name, ".tmp") && size == int64(len("old")) {
-					return
-				}
-			}
-			t.Errorf("no staged file is synced: %v", l.sizes)
-		})
+		if l.sizes[f.path("a")] != int64(len("old")) {
+			t.Errorf("the staged file is not synced: %v", l.sizes)
+		}
 	})
 	_, err := f.store.Rollback(background, id, Rollback{})
 	f.must(err)

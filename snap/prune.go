@@ -124,7 +124,7 @@ func (pr *pruner) chooseHorizon(ctx context.Context, live *liveSet, ids []uint64
 		} else if err != nil {
 			return h, err
 		}
-		isLast := !last && r.undoes == 0 && (len(r.overrides) > 0 || len(r.after) > 0 && !slices.Equal(r.before, r.after))
+		isLast := !last && r.isCall() && (len(r.overrides) > 0 || len(r.after) > 0 && !slices.Equal(r.before, r.after))
 		last = last || isLast
 		switch {
 		case pr.markers.exists(id) || (r.undoes != 0 || isLast || id == ids[len(ids)-1]) && id >= oldest:

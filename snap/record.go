@@ -1,10 +1,10 @@
 package snap
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
@@ -53,6 +53,7 @@ type record struct {
 	before      []root
 	after       []root
 	overrides   []change // win over the difference of before and after; a rollback has only these
+	annex
 }
 
 // records reads and writes the windows in the packs. It is used under the store's lock.
@@ -70,7 +71,7 @@ func (rs *records) encode(r *record) []byte {
 	e.flag(r.interrupted)
 	e.number(r.undoes)
 	e.signed(r.budget)
-	encodeList(&e, r.exclude, e.string)
+	encodeList(&e, rs.tree.appendAnnex(r.exclude, r.annex), e.string)
 	encodeList(&e, r.named, path)
 	encodeList(&e, r.files, path)
 	encodeList(&e, r.gaps, func(g gap) {
@@ -95,11 +96,7 @@ func (rs *records) encode(r *record) []byte {
 
 func (rs *records) parse(id uint64, data []byte) (*record, error) {
 	d := &decoder{rest: data}
-	path := func() string {
-		p := d.string()
-		d.require(p == filepath.Clean(p) && (filepath.IsAbs(p) || filepath.IsLocal(p)))
-		return rs.tree.absolute(p)
-	}
+	path := func() string { return rs.tree.decodePath(d) }
 	oneRoot := func() root { return root{path(), d.flag(), d.flag(), d.entry()} }
 	r := &record{
 		id, d.signed(), d.flag(), d.flag(), d.number(), d.signed(),
@@ -107,8 +104,11 @@ func (rs *records) parse(id uint64, data []byte) (*record, error) {
 		decodeList(d, func() gap { return gap{path(), kind(d.number())} }),
 		decodeList(d, oneRoot), decodeList(d, oneRoot),
 		decodeList(d, func() change { return change{path(), d.entry(), d.entry()} }),
+		annex{},
 	}
-	return r, d.finish()
+	var err error
+	r.exclude, r.annex, err = rs.tree.cutAnnex(r.exclude)
+	return r, cmp.Or(d.finish(), err)
 }
 
 func (r *record) hasAttributes() bool {
@@ -169,20 +169,51 @@ func (o *objects) windows(from uint64) (ids []uint64) {
 			break
 		}
 	}
-	for k := range o.tail {
-		add(k)
+	first, _ := slices.BinarySearch(o.tailWindows, from)
+	for _, id := range o.tailWindows[first:] {
+		add(windowKey(id))
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids)
 }
 
+// windowBefore returns the newest window that began before id, which may have been pruned, or 0.
+func (o *objects) windowBefore(id uint64) (before uint64) {
+	if i := o.index.search(windowKey(id)); i > 0 {
+		k, _ := o.index.row(i - 1)
+		if found, ok := windowOf(k); ok && found < id {
+			before = found
+		}
+	}
+	if i, _ := slices.BinarySearch(o.tailWindows, id); i > 0 {
+		before = max(before, o.tailWindows[i-1])
+	}
+	return before
+}
+
+// rewrittenAfter returns the windows that were stored again since one was last stored, as far back as the tail goes.
+func (o *objects) rewrittenAfter(id uint64) (ids []uint64) {
+	since := o.tail[windowKey(id)]
+	for _, other := range slices.Backward(o.rewritten) {
+		at := o.tail[windowKey(other)]
+		if at.pack < since.pack || at.pack == since.pack && at.offset < since.offset {
+			break
+		}
+		ids = append(ids, other)
+	}
+	return ids
+}
+
 // later returns the windows that began after id. One that is damaged is left out.
-func (rs *records) later(id uint64) (records []*record, err error) {
-	for _, id := range rs.objects.windows(id + 1) {
+func (rs *records) later(id uint64) ([]*record, error) { return rs.loadAll(rs.objects.windows(id + 1)) }
+
+// loadAll leaves out the windows that are damaged or pruned.
+func (rs *records) loadAll(ids []uint64) (records []*record, err error) {
+	for _, id := range ids {
 		r, err := rs.load(id)
 		if err == nil {
 			records = append(records, r)
-		} else if !errors.Is(err, errDamaged) {
+		} else if !errors.Is(err, errDamaged) && !errors.Is(err, ErrPruned) {
 			return nil, err
 		}
 	}
@@ -224,7 +255,7 @@ func (o *objects) horizon() horizon {
 // open gives a window its id, and makes it and all its objects durable.
 func (rs *records) open(r *record) (*flock.Flock, error) {
 	r.id = rs.objects.nextID()
-	marker, err := rs.markers.create(r.id)
+	marker, err := rs.markers.create(r.id, r.detached != 0)
 	if err == nil {
 		err = rs.save(r)
 	}
@@ -266,7 +297,7 @@ func (rs *records) superseded(r *record) (overrides []change, err error) {
 			return nil, err
 		}
 		for _, c := range byPath(d.changes) {
-			if seen[c.path] || next.stray(c) {
+			if seen[c.path] || next.stray(c) || next.outside && r.names(c) {
 				continue
 			}
 			seen[c.path] = true

@@ -3,6 +3,8 @@ package snap
 import (
 	"context"
 	"errors"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -26,11 +28,15 @@ type recovery struct {
 	amendments *amendments
 }
 
-// closeOrphans closes every orphan, and counts the other windows that are not measured yet.
-func (rc *recovery) closeOrphans(ctx context.Context) (running int, err error) {
+// closeOrphans closes every orphan, and returns the other windows that are not measured yet.
+func (rc *recovery) closeOrphans(ctx context.Context) (open []uint64, err error) {
+	open, err = rc.expireDetached()
+	if err != nil {
+		return nil, err
+	}
 	ids, err := rc.markers.list()
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	for _, id := range ids {
 		marker := rc.markers.existing(id)
@@ -39,24 +45,43 @@ func (rc *recovery) closeOrphans(ctx context.Context) (running int, err error) {
 		case !rc.markers.exists(id): // its holder needs no lock to drop it
 			_ = marker.Unlock()
 		case err != nil:
-			return 0, err
+			return nil, err
 		case free:
 			if err := rc.closeOrphan(ctx, id, marker); err != nil {
 				_ = marker.Unlock()
-				return 0, err
+				return nil, err
 			}
 		default:
 			if r, err := rc.records.load(id); err != nil || r.ended == 0 {
-				running++
+				open = append(open, id)
 			}
 		}
 	}
-	return running, nil
+	slices.Sort(open)
+	return open, nil
+}
+
+// expireDetached makes orphans of the detached windows that no process will end, and returns the others.
+func (rc *recovery) expireDetached() (open []uint64, err error) {
+	for _, id := range rc.markers.detached() {
+		r, err := rc.records.load(id)
+		if err == nil && r.ended == 0 && time.Since(time.Unix(0, r.detached)) < maxDetached {
+			open = append(open, id)
+			continue
+		}
+		if err := os.Rename(rc.markers.path(id)+detachedSuffix, rc.markers.path(id)); err != nil {
+			return nil, err
+		}
+	}
+	return open, nil
 }
 
 // closeOrphan leaves the marker until the changes have been reported, so that
 // they are reported again if this process dies too.
 func (rc *recovery) closeOrphan(ctx context.Context, id uint64, marker *flock.Flock) error {
+	if err := rc.records.objects.checkIndex(); err != nil { // a window that seems to be missing loses its marker
+		return err
+	}
 	r, err := rc.endInterrupted(ctx, id)
 	var d *delta
 	if err == nil && r.undoes == 0 {
@@ -66,7 +91,7 @@ func (rc *recovery) closeOrphan(ctx context.Context, id uint64, marker *flock.Fl
 	case err != nil && !errors.Is(err, ErrPruned) && !errors.Is(err, errDamaged):
 		return err
 	case d != nil && len(d.changes) > 0:
-		rc.amendments.add(amendment{id, rc.records.tree.result(r, d), marker})
+		rc.amendments.add(amendment{id: id, result: rc.records.tree.result(r, d), marker: marker})
 	default: // a window that cannot be read must not stand in the way of new ones
 		rc.markers.drop(marker)
 	}

@@ -53,9 +53,9 @@ func TestRecoverComesBeforePeoplesWork(t *testing.T) {
 	next := f.open()
 	next.Recover()
 	next.idle.fire()
-	f.wasAmended(w.ID(), "created a")
+	f.wasAmended(w.ID(), "created a uncertain")
 	f.write("b", "a person's")
-	f.changes(f.rollback(w.ID(), Rollback{}).Changes, "deleted a")
+	f.changes(f.rollback(w.ID(), Rollback{}).Changes, "deleted a uncertain")
 }
 
 func TestOpenWindowThatLostItsMarker(t *testing.T) {
@@ -66,6 +66,6 @@ func TestOpenWindowThatLostItsMarker(t *testing.T) {
 	f.must(os.RemoveAll(f.path(".grit/snapshots/open")))
 	r, err := f.open().Changes(background, w.ID())
 	f.must(err)
-	f.changes(r.Changes, "created a")
-	f.wasAmended(w.ID(), "created a")
+	f.changes(r.Changes, "created a uncertain")
+	f.wasAmended(w.ID(), "created a uncertain")
 }

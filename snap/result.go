@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -33,7 +34,12 @@ type Change struct {
 	Path          string // from the project, or else absolute
 	Kind          Kind
 	Stray         bool // the call named some paths, and this is under none of them
+	Uncertain     bool // the call did not name it, and overlapped another or was never seen to end
 	Before, After Version
+
+	// Copied is set for a file that something else keeps writing, and says when its
+	// earlier state was stored. What was written to it after that is not in the store.
+	Copied time.Time
 }
 
 // A Version is one state of a path. That of a path that did not exist is zero.
@@ -70,20 +76,20 @@ func versionOf(e entry) Version {
 	return Version{mode, e.size, e}
 }
 
-func (w *workTree) export(c change, stray bool) Change {
+func (w *workTree) export(c change, r *record) Change {
 	k := Modified
 	if c.before.kind == absent {
 		k = Created
 	} else if c.after.kind == absent {
 		k = Deleted
 	}
-	return Change{w.relative(c.path), k, stray, versionOf(c.before), versionOf(c.after)}
+	return Change{w.relative(c.path), k, r.stray(c), r.doubts(c), versionOf(c.before), versionOf(c.after), r.copiedAt(c.path)}
 }
 
 func (w *workTree) result(r *record, d *delta) Result {
 	result := Result{Uncovered: w.uncovered(r, d), Shared: r.shared}
 	for _, c := range byPath(d.changes) {
-		result.Changes = append(result.Changes, w.export(c, r.stray(c)))
+		result.Changes = append(result.Changes, w.export(c, r))
 	}
 	return result
 }
@@ -99,9 +105,16 @@ func (w *workTree) uncovered(r *record, d *delta) (notes []Note) {
 			kinds[path] = c.after.kind
 		}
 	}
+	for _, f := range r.live {
+		if _, changed := d.changes[f.path]; !changed {
+			kinds[f.path] = file
+		}
+	}
 	for _, path := range slices.Sorted(maps.Keys(kinds)) {
 		reason := "not readable"
 		switch kinds[path] {
+		case file:
+			reason = "something else keeps writing it"
 		case special:
 			reason = "a special file"
 		case excluded:

@@ -50,29 +50,10 @@ func (s *Store) Rollback(ctx context.Context, id string, how Rollback) (Report, 
 		}
 		defer release()
 	}
-	return s.rollback(ctx, id, how, false)
+	return s.rollback(ctx, id, how, nil)
 }
 
-// Undo rolls back a refused call, after End and within its turn if that has not
-// run out. Of a shared window it undoes only the paths that the call named.
-// For starting, see Rollback.Starting.
-func (w *Window) Undo(ctx context.Context, starting func(id string) error) (Report, error) {
-	defer w.releaseTurn()
-	stopped := w.timer.Stop()
-	if stopped && w.hasTurn() {
-		w.store.turn.setDeadline(noDeadline)
-	} else {
-		w.releaseTurn()
-		release, err := w.store.takeTurn(ctx)
-		if err != nil {
-			return Report{}, err
-		}
-		defer release()
-	}
-	return w.store.rollback(ctx, w.ID(), Rollback{Starting: starting}, true)
-}
-
-func (s *Store) rollback(ctx context.Context, id string, how Rollback, refused bool) (report Report, err error) {
+func (s *Store) rollback(ctx context.Context, id string, how Rollback, only func(*record, change) bool) (report Report, err error) {
 	err = s.locked(ctx, func() error {
 		if _, err := s.recovery.closeOrphans(ctx); err != nil {
 			return err
@@ -89,7 +70,7 @@ func (s *Store) rollback(ctx context.Context, id string, how Rollback, refused b
 			}
 		}
 		report.Uncovered, report.Shared = s.tree.uncovered(target, d), target.shared
-		chosen, err := p.choose(refused && target.shared)
+		chosen, err := p.choose(only)
 		if err == nil {
 			err = p.make(chosen)
 		}
@@ -113,7 +94,7 @@ func (s *Store) rollback(ctx context.Context, id string, how Rollback, refused b
 }
 
 // choose returns the changes that are to be undone.
-func (p *plan) choose(onlyNamed bool) (map[string]change, error) {
+func (p *plan) choose(only func(*record, change) bool) (map[string]change, error) {
 	s := p.store
 	var paths []string
 	for _, given := range p.how.Paths {
@@ -127,11 +108,8 @@ func (p *plan) choose(onlyNamed bool) (map[string]change, error) {
 		}
 		paths = append(paths, p.withDatabase(path)...)
 	}
-	if onlyNamed {
-		paths = p.target.named
-	}
 	return without(p.wanted, func(path string, c change) bool {
-		return s.tree.forbidden(path) || (onlyNamed || paths != nil) && !c.belongsTo(paths)
+		return s.tree.forbidden(path) || paths != nil && !c.belongsTo(paths) || only != nil && !only(p.target, c)
 	}), nil
 }
 
@@ -152,14 +130,14 @@ func (p *plan) describe(report *Report, chosen map[string]change) {
 	report.Changes = slices.Grow(report.Changes, len(p.steps))
 	for _, st := range p.ordered() {
 		if !st.unrecorded {
-			report.Changes = append(report.Changes, s.tree.export(st.change, false))
+			report.Changes = append(report.Changes, p.exportStep(st))
 		}
 	}
 	report.Conflicts, report.InUse, report.Warnings = s.tree.notes(p.conflicts), s.tree.notes(p.inUse), p.warnings.export(s.tree)
 	for _, path := range sortedKeys(p.wanted) {
 		if _, ok := chosen[path]; !ok && p.steps[path] == nil || p.kept[path] {
 			c := p.wanted[path]
-			report.Remaining = append(report.Remaining, s.tree.export(c, p.target.stray(c)))
+			report.Remaining = append(report.Remaining, s.tree.export(c, p.target))
 		}
 	}
 }

@@ -21,7 +21,7 @@ func TestStrayDeletionComesBack(t *testing.T) {
 		before := f.picture()
 		id, r := f.call(func() { f.write("a", "x"); f.remove("b") }, "a")
 		f.changes(r.Changes, "modified a", "deleted b stray")
-		f.changes(f.rollback(id, Rollback{}).Changes, "modified a", "created b")
+		f.changes(f.rollback(id, Rollback{}).Changes, "modified a", "created b stray")
 		f.looksLike(before)
 	})
 }

@@ -90,14 +90,14 @@ func (s *scanner) scanWithin(ctx context.Context, scope Scope, watch bool) (*cap
 	switch u := c.usage(); {
 	case errors.Is(err, errOverrun):
 		err = c.tooBig(fmt.Sprintf("more than %d files", limits.MaxFiles), "max_files", true)
-		for _, t := range c.trackers {
-			t.set(t.top, entry{}) // half a walk is of no use, and may be large
-		}
+		c.overrun = true
 	case err != nil:
+		return c, err
 	case u.Files > limits.MaxFiles:
 		err = c.tooBig(fmt.Sprintf("%d files, and the limit is %d", u.Files, limits.MaxFiles), "max_files", true)
 	case u.Bytes > limits.MaxBytes:
 		err = c.tooBig(fmt.Sprintf("%s, and the limit is %s", byteSize(u.Bytes), byteSize(limits.MaxBytes)), "max_bytes", false)
 	}
+	c.overBounds = err != nil
 	return c, err
 }

@@ -2,6 +2,7 @@ package snap
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,6 +25,12 @@ type Scope struct {
 	// with a CACHEDIR.TAG. "!glob" takes one back, and the last match wins.
 	// A glob starts at the project, at "/", or with "~/" at the home folder.
 	Exclude []string
+
+	// Optional, if set, is asked only when the snapshot would be past its bounds. It
+	// returns the paths that may be left out then, such as those that git ignores.
+	// The largest of them are, until the rest fits, and are reported as uncovered.
+	Optional func(context.Context) []string
+
 	Limits
 }
 

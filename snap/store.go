@@ -27,6 +27,11 @@ type Options struct {
 	// any goroutine, with the store unlocked, and not after Close has returned.
 	Amended func(id string, r Result)
 
+	// Outside is told of what Begin finds changed since the last capture, with no call at
+	// work. These changes get a window of their own, so the id can be rolled back. It is
+	// called before Begin returns, with the store unlocked. If it is nil, they are not kept.
+	Outside func(id string, r Result)
+
 	// Progress follows long work, one call at a time. The units depend on the task.
 	Progress func(task string, done, total int64)
 }
@@ -90,11 +95,31 @@ func (s *Store) Close() error {
 
 // locked runs work as the only user of the store.
 func (s *Store) locked(ctx context.Context, work func() error) error {
+	return s.lockedAs(ctx, s.withFileLock, work)
+}
+
+// lockedQuickly is locked for a process that lives for one call. It takes the index
+// on trust, since in a large store its checksum would cost more than the call.
+// A damaged index can only hide a record, so work that misses one is run again.
+func (s *Store) lockedQuickly(ctx context.Context, work func() error) error {
+	return s.lockedAs(ctx, s.withUncheckedIndex, func() error {
+		err := work()
+		if s.objects.index.checked || !errors.Is(err, errDamaged) && !errors.Is(err, ErrPruned) {
+			return err
+		}
+		if err := s.objects.checkIndex(); err != nil {
+			return err
+		}
+		return work()
+	})
+}
+
+func (s *Store) lockedAs(ctx context.Context, with func(context.Context, func() error) error, work func() error) error {
 	preempted := s.idle.preempt()
 	if preempted {
 		defer s.idle.arm()
 	}
-	return s.withMutex(ctx, func() error { return s.withFileLock(ctx, work) })
+	return s.withMutex(ctx, func() error { return with(ctx, work) })
 }
 
 // withMutex runs work as the only user of the store in this process, and then reports the amendments that it made.
@@ -106,7 +131,9 @@ func (s *Store) withMutex(ctx context.Context, work func() error) error {
 	pending := s.amendments.take()
 	s.lock.leave()
 	for _, a := range pending {
-		if s.options.Amended != nil {
+		if a.outside {
+			s.options.Outside(formatID(a.id), a.result)
+		} else if s.options.Amended != nil {
 			s.options.Amended(formatID(a.id), a.result)
 		}
 		if a.marker != nil {
@@ -118,6 +145,15 @@ func (s *Store) withMutex(ctx context.Context, work func() error) error {
 
 // withFileLock runs work with other processes locked out and their writes read. The caller holds the mutex.
 func (s *Store) withFileLock(ctx context.Context, work func() error) error {
+	return s.withUncheckedIndex(ctx, func() error {
+		if err := s.objects.checkIndex(); err != nil {
+			return err
+		}
+		return work()
+	})
+}
+
+func (s *Store) withUncheckedIndex(ctx context.Context, work func() error) error {
 	if _, err := s.objects.backup.Restore(); err != nil {
 		return err
 	}

@@ -66,6 +66,7 @@ type tracker struct {
 	scanner                *scanner
 	top                    *node // its name is the root's path
 	unfiltered, persistent bool
+	frozen                 map[string]frozenFile // in the latest capture
 	rules                  rules
 	used                   int // when it was last in a capture
 	epoch                  int // of the objects, when its keys were last checked against them

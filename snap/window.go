@@ -1,8 +1,8 @@
 package snap
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,8 +15,10 @@ type Window struct {
 	store        *Store
 	id           uint64
 	release      func() // gives up the turn; safe to repeat
+	detached     bool
+	omitted      []string
 	began        time.Time
-	timer        *time.Timer
+	timer        *time.Timer // nil if it is detached
 	turnReleased atomic.Bool
 
 	mu       sync.Mutex
@@ -43,42 +45,15 @@ func (s *Store) Begin(ctx context.Context, scope Scope) (*Window, error) {
 	return w, nil
 }
 
-func (w *Window) begin(ctx context.Context, scope Scope) error {
-	s, limits := w.store, scope.withDefaults()
-	s.limits = &limits
-	s.scanner.forgetUnused()
-	others, err := s.recovery.closeOrphans(ctx)
-	if err != nil {
-		return err
-	}
-	c, err := s.scanner.scanWithin(ctx, scope, !s.scanner.noWatcher)
-	if err != nil {
-		return err
-	}
-	r := &record{shared: others > 0, budget: limits.budget(), exclude: c.rules.globs, named: s.tree.withTargets(scope.Named), files: s.tree.withTargets(scope.Files)}
-	if r.before, err = c.commit(limits.MaxBytes); err != nil {
-		return err
-	}
-	r.gaps = c.gaps()
-	if s.pruner.nearCap(limits) {
-		if _, err := s.pruner.prune(ctx, limits, false, r); errors.Is(err, errNoRoom) {
-			return c.tooBig("more than the store may, "+byteSize(limits.MaxStore), "max_store", false)
-		} else if err != nil {
-			return err
-		}
-	}
-	if s.objects.indexDue() {
-		if err := s.objects.writeIndex(); err != nil {
-			return err
-		}
-	}
-	w.marker, err = s.records.open(r)
-	w.id = r.id
-	return err
-}
-
 // budget is the most that measuring one window may store.
 func (l Limits) budget() int64 { return min(l.MaxBytes, l.MaxStore) }
+
+func (w *Window) locked(ctx context.Context, work func() error) error {
+	if w.detached {
+		return w.store.lockedQuickly(ctx, work)
+	}
+	return w.store.locked(ctx, work)
+}
 
 // ID names the window to any process, for as long as the store keeps it.
 func (w *Window) ID() string { return formatID(w.id) }
@@ -102,8 +77,7 @@ func (w *Window) End(answered bool) (result Result, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	s, ctx := w.store, context.Background()
-	shared := !answered || w.measured || w.marker == nil
-	err = s.locked(ctx, func() error {
+	err = w.locked(ctx, func() error {
 		if !answered {
 			w.releaseTurn() // the next call captures under this same lock, and so after the measurement
 		}
@@ -111,8 +85,17 @@ func (w *Window) End(answered bool) (result Result, err error) {
 		if err != nil {
 			return err
 		}
-		r.shared = r.shared || shared || !w.hasTurn()
-		d, err := s.scanner.measure(ctx, r, r.ended != 0)
+		if r.coversTree() {
+			err = s.objects.checkIndex() // it is little beside the walk
+		}
+		err = cmp.Or(err, w.attach())
+		if err != nil {
+			return err
+		}
+		late := r.ended != 0 || w.detached && !answered
+		r.shared = r.shared || late || !answered || !w.detached && (w.marker == nil || !w.hasTurn())
+		r.uncertain = r.uncertain || !answered
+		d, err := s.scanner.measure(ctx, r, late)
 		if err == nil {
 			err = s.records.save(r)
 		}
@@ -137,8 +120,9 @@ func (w *Window) Abandon() {
 	defer w.mu.Unlock()
 	// A record that stays open does no harm: with no marker, nothing measures it unasked.
 	w.measured = true
-	_ = w.store.locked(context.Background(), func() error {
+	_ = w.locked(context.Background(), func() error {
 		r, err := w.store.records.load(w.id)
+		err = cmp.Or(err, w.attach())
 		if err != nil || r.ended != 0 {
 			return err
 		}
@@ -148,7 +132,7 @@ func (w *Window) Abandon() {
 }
 
 // Close gives up the turn. A window that End has not measured counts as
-// interrupted. Record End's result first: if the process dies before Close,
+// interrupted, unless it is detached. Record End's result first: if the process dies before Close,
 // another reports the changes to Options.Amended.
 func (w *Window) Close() {
 	w.mu.Lock()
@@ -159,6 +143,8 @@ func (w *Window) Close() {
 		_ = w.marker.Unlock() // the file stays, for recovery to find
 	}
 	w.marker = nil
-	w.timer.Stop()
+	if w.timer != nil {
+		w.timer.Stop()
+	}
 	w.releaseTurn()
 }

@@ -95,7 +95,7 @@ func TestSlowCallSharesItsWindow(t *testing.T) {
 	report, err := slow.Undo(background, nil)
 	f.must(err)
 	f.changes(report.Changes, "deleted d", "deleted d/a")
-	f.changes(report.Remaining, "created b stray")
+	f.changes(report.Remaining) // b belongs to the call that named it
 	f.holds("b", "y")
 }
 
