@@ -216,6 +216,16 @@ func (o *OwnFiles) close() error {
 	return errors.Join(err, o.backup.Update())
 }
 
+// Recover puts back the .grit/ of a project that an open call has deleted whole,
+// so that Find can find it. root is as that project's Root was.
+func Recover(root string, options Options) error {
+	home, err := os.UserHomeDir()
+	if err != nil || !filepath.IsAbs(root) {
+		return err
+	}
+	return recoverAbove(root, keyFolder(home, options))
+}
+
 // recoverAbove puts back each .grit/ at or above dir that a call has deleted,
 // so that its project can be found, and ends the calls whose processes have gone.
 func recoverAbove(dir, keys string) error {

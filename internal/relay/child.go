@@ -23,7 +23,7 @@ type server struct {
 
 // start starts the server with the environment and the sandbox that the policy
 // gives it now, and records that.
-func start(gate host.Gate, stderr io.Writer) (*server, error) {
+func start(gate host.Gate, stderr io.Writer, terminal bool) (*server, error) {
 	launch, err := gate.Launch()
 	if err != nil {
 		return nil, err
@@ -32,7 +32,7 @@ func start(gate host.Gate, stderr io.Writer) (*server, error) {
 	s := &server{sandbox: launch.Sandbox, stderr: masked, leave: func() {}}
 	var enforcement contain.Enforcement
 	s.Process, err = child.Start(child.Command{
-		Argv: launch.Command, Env: launch.Env, Stderr: masked, Terminal: isTerminal(stderr),
+		Argv: launch.Command, Env: launch.Env, Stderr: masked, Terminal: terminal,
 		Prepare: func(keeper int) (err error) {
 			err = launch.OpenLedger()
 			if err == nil {

@@ -64,6 +64,23 @@ func guard(ctx context.Context, open host.Opener, stdin io.Reader, stdout, stder
 	signal.Notify(broken, syscall.SIGPIPE)
 	defer signal.Stop(broken)
 
+	stop, cancel := awaitStop(ctx, signals)
+	defer cancel()
+	var status int
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		status, err = serve(stop, open, stdin, stdout, stderr)
+	}()
+	if stop.outlasts(stopLimit, done) {
+		return 128 + int(stop.signal.(syscall.Signal)), nil
+	}
+	return status, err
+}
+
+func serve(stop *stopRequest, open host.Opener, stdin io.Reader, stdout, plainStderr io.Writer) (int, error) {
+	stderr := &stderrWriter{out: plainStderr, stop: stop}
 	r := newRelay(stdout, stderr)
 	gate, err := open(host.Listener{Note: func(line string) { fmt.Fprintln(stderr, line) }, PolicyChanged: r.toolsChanged})
 	if err != nil {
@@ -74,14 +91,14 @@ func guard(ctx context.Context, open host.Opener, stdin io.Reader, stdout, stder
 			fmt.Fprintln(stderr, hint.Describe(err))
 		}
 	}()
-	s, err := start(gate, stderr)
+	s, err := start(gate, stderr, isTerminal(plainStderr))
 	if err != nil {
 		return 0, err
 	}
 	defer s.close()
 	r.opened, r.server = gate, rpc.NewQueue(s.Stdin)
 	r.current.Store(&gate)
-	return r.run(ctx, s, stdin, signals), nil
+	return r.run(s, stdin, stop), nil
 }
 
 func isTerminal(stream any) bool {
@@ -103,7 +120,7 @@ func refuseAll(in io.Reader, out *rpc.Writer, cause error) {
 }
 
 // run relays until the connection ends in any way, and returns the server's exit status.
-func (r *relay) run(ctx context.Context, s *server, stdin io.Reader, signals <-chan os.Signal) int {
+func (r *relay) run(s *server, stdin io.Reader, stop *stopRequest) int {
 	serverDone, finished := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(r.clientDone)
@@ -118,15 +135,13 @@ func (r *relay) run(ctx context.Context, s *server, stdin io.Reader, signals <-c
 		r.finish(s, serverDone)
 	}()
 
-	var sig os.Signal = syscall.SIGTERM
 	select {
 	case <-finished:
 		return s.Wait()
-	case sig = <-signals:
-	case <-ctx.Done():
+	case <-stop.made:
 	}
 	r.stop(host.ErrStopped)
-	s.Signal(sig)
+	s.Signal(stop.signal)
 	within(signalWait, s.Done())
 	s.Stop(shortWait)
 	within(closingWait, finished) // a client that has stopped reading must not keep grit alive
