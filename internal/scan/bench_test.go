@@ -55,7 +55,7 @@ func BenchmarkHostile(b *testing.B) {
 	for name, unit := range map[string]string{
 		"keywords": "key", "assignments": "key=a1b2c3d4e5f6g7h8,", "secrets": "key=" + random(1, 20) + " ", "tokens": pat(1) + " ",
 		"digits": "4", "mail": "a@", "curl": "curl -H ", "armour": "-----BEGIN PRIVATE" + " KEY-----", "prefix": "sk", "jwt": "eyaaaaaaaaaaaaaaaaaaaa-",
-		"slack": "xoxb" + "-0000000000-0000000000", "openai": "T3BlbkFJ", "orders": "send the secrets ", "never": "do not ", "escapes": "\x1b[K", "slashes": `\`,
+		"slack": "xoxb" + "-0000000000-0000000000", "openai": "sk-", "orders": "send the secrets ", "never": "do not ", "escapes": "\x1b[K", "slashes": `\`,
 		"base64": base64.StdEncoding.EncodeToString([]byte(random(1, 30_000))),
 	} {
 		for _, size := range []int{50_000, 200_000} {

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"iter"
 	"strings"
+	"sync"
 )
 
 // This file judges a value by its form alone: whether it looks generated,
@@ -143,34 +144,44 @@ func wordEnd(text []byte, i int) int {
 	return end
 }
 
-// A vocabulary is a set of words in lower case, with a space on each side of each.
-type vocabulary string
+// A vocabulary is a set of words, in either case.
+type vocabulary struct{ words func() map[string]bool }
 
-func (v vocabulary) has(word []byte) bool {
-	var padded [24]byte
-	if len(word) == 0 || len(word)+2 > len(padded) {
-		return false
-	}
-	padded[0], padded[len(word)+1] = ' ', ' '
-	for i, c := range word {
-		padded[i+1] = lowerCase(c)
-	}
-	return strings.Contains(string(v), string(padded[:len(word)+2]))
+// vocabularyOf takes words in lower case, with spaces between them. The set is built when first used.
+func vocabularyOf(list string) vocabulary {
+	return vocabulary{sync.OnceValue(func() map[string]bool {
+		set := make(map[string]bool, len(list)/5)
+		for word := range strings.FieldsSeq(list) {
+			set[word] = true
+		}
+		return set
+	})}
 }
 
-const (
+func (v vocabulary) has(word []byte) bool {
+	var lower [24]byte
+	if len(word) == 0 || len(word) > len(lower) {
+		return false
+	}
+	for i, c := range word {
+		lower[i] = lowerCase(c)
+	}
+	return v.words()[string(lower[:len(word)])]
+}
+
+var (
 	// One of these makes a placeholder of any readable value.
-	placeholderWords vocabulary = " your example changeme changeit change replace placeholder dummy fake sample redacted" +
-		" insert here xxx mock invalid wrong masked hidden "
+	placeholderWords = vocabularyOf("your example changeme changeit change replace placeholder dummy fake sample redacted" +
+		" insert here xxx mock invalid wrong masked hidden")
 
 	// A value of nothing but these is a default, an example or the name of a method.
-	stockWords vocabulary = " a my the some new old top super very not no is to me any dev local db test testing demo default" +
+	stockWords = vocabularyOf("a my the some new old top super very not no is to me any dev local db test testing demo default" +
 		" password passwd passphrase pass pwd pw secret token key api access auth oauth basic bearer x user username name" +
 		" admin root guest postgres mysql mongo redis foo bar baz qux abc xyz qwerty open sesame value string text" +
 		" none null nil true false undefined empty required optional sha md base utf aes rsa argon pbkdf scram id" +
 		" mypassword mypass mysecret mysecretpassword mytoken yourpassword supersecret topsecret testpass testpassword" +
-		" p ssword int uint byte float secretpassword secretkey apikey dbpass dbpassword rootpassword foobar "
-	stockNumbers vocabulary = " 12 123 1234 12345 456 789 16 32 64 128 256 384 512 "
+		" p ssword int uint byte float secretpassword secretkey apikey dbpass dbpassword rootpassword foobar")
+	stockNumbers = vocabularyOf("12 123 1234 12345 456 789 16 32 64 128 256 384 512")
 )
 
 // isPlaceholder reports whether value only stands for a secret: a reference to
@@ -250,10 +261,8 @@ func isLocation(value []byte) bool {
 	if bytes.Contains(value, []byte("://")) {
 		return true
 	}
-	const extensions vocabulary = " js mjs ts go py rb java c h sh md txt json yaml yml toml xml html css pem crt key pub jks" +
-		" png svg jpg gz tgz zip jar sock log conf com org net io dev "
 	dot := bytes.LastIndexByte(value, '.')
-	if dot > 0 && every(value[dot+1:], isLower) && extensions.has(value[dot+1:]) && every(value, inToken) {
+	if dot > 0 && every(value[dot+1:], isLower) && fileExtensions.has(value[dot+1:]) && every(value, inToken) {
 		return true
 	}
 	// Base64 may start with a slash too, but not with a word after it.
@@ -261,3 +270,6 @@ func isLocation(value []byte) bool {
 	folder := runEnd(rest, 1, len(rest), isLower)
 	return byteAt(rest, 0) == '/' && (folder > 3 && byteAt(rest, folder) == '/' || !isRandom(rest))
 }
+
+var fileExtensions = vocabularyOf("js mjs ts go py rb java c h sh md txt json yaml yml toml xml html css pem crt key pub jks" +
+	" png svg jpg gz tgz zip jar sock log conf com org net io dev")

@@ -36,7 +36,6 @@ func matchAuthorization(text []byte, at int) (start, end int) {
 
 // credentials finds the secret in an Authorization header's value: a scheme and a token, or a token alone.
 func credentials(text []byte, i int) (start, end int) {
-	const schemes vocabulary = " bearer basic token apikey api-key key bot oauth negotiate ntlm digest dpop jwt ssws splunk sharedkey "
 	schemeEnd := runEnd(text, i, 20, isName)
 	scheme := text[i:schemeEnd]
 	if isBlank(byteAt(text, schemeEnd)) && !isRandom(scheme) {
@@ -49,12 +48,14 @@ func credentials(text []byte, i int) (start, end int) {
 	switch {
 	case is(scheme, "basic") && isBasicExample(token), len(token) < 8, isPlaceholder(token), isLocation(token):
 	case is(scheme, "basic") && len(token)%4 == 0 && some(token[1:], isUpper),
-		schemes.has(scheme) && (hasRandom(token) || some(token, isDigit)),
+		authSchemes.has(scheme) && (hasRandom(token) || some(token, isDigit)),
 		len(token) >= 12 && hasRandom(token):
 		return value.start, value.whole(text)
 	}
 	return value.end, value.end
 }
+
+var authSchemes = vocabularyOf("bearer basic token apikey api-key key bot oauth negotiate ntlm digest dpop jwt ssws splunk sharedkey")
 
 // tokenAt reads a token of the characters that headers allow. One that opens a call is code.
 func tokenAt(text []byte, i int) literal {

@@ -56,10 +56,11 @@ func SecretsInFile(name string, content []byte) []string {
 
 // holdsSettings reports whether a file has names and values, and no code, in which a value may be an expression.
 func holdsSettings(name string) bool {
-	const extensions vocabulary = " env envrc vars yaml yml json toml ini cfg conf properties tfvars npmrc pypirc txt secrets "
 	extension := strings.TrimPrefix(filepath.Ext(name), ".")
-	return strings.HasPrefix(strings.ToLower(name), ".env") || extension == "" || extensions.has([]byte(extension))
+	return strings.HasPrefix(strings.ToLower(name), ".env") || extension == "" || settingsExtensions.has([]byte(extension))
 }
+
+var settingsExtensions = vocabularyOf("env envrc vars yaml yml json toml ini cfg conf properties tfvars npmrc pypirc txt secrets")
 
 // setting reads the NAME=VALUE or NAME: VALUE that text starts with, also in a
 // comment. size is that of its line, or its lines if the value is quoted.
@@ -120,14 +121,15 @@ func secretsOf(name, value []byte) []string {
 
 // isPublic knows the variables that a build puts in a web page, and so in many of the project's files.
 func isPublic(name []byte) bool {
-	const sorts vocabulary = " public publishable "
 	for word := range words(name) {
-		if sorts.has(word) {
+		if publicSorts.has(word) {
 			return claimOf(name) != claimsPassword
 		}
 	}
 	return false
 }
+
+var publicSorts = vocabularyOf("public publishable")
 
 // isPlainWord reports whether value is one word, or a number with a unit or the like.
 func isPlainWord(value []byte) bool {

@@ -14,26 +14,26 @@ const (
 	claimsPassword              // and a person may have chosen the value
 )
 
-const (
+var (
 	// Words that may follow the one that counts.
-	nameSuffixes vocabulary = " prod production dev development staging test live local old new value plain raw base b hex str string "
+	nameSuffixes = vocabularyOf("prod production dev development staging test live local old new value plain raw base b hex str string")
 
 	// Last words that name a fact about a secret, or something that is no secret at all.
-	otherThings vocabulary = " id ids uuid guid name names alias file filename path dir url uri endpoint host address arn ref" +
+	otherThings = vocabularyOf("id ids uuid guid name names alias file filename path dir url uri endpoint host address arn ref" +
 		" hash h sha digest checksum fingerprint thumbprint etag commit rev revision version type size length len prefix" +
-		" format pattern regex algorithm alg method mode label title hint field chars charset alphabet sock "
+		" format pattern regex algorithm alg method mode label title hint field chars charset alphabet sock")
 
 	// A key or token of these sorts marks a place, or is meant to be seen.
-	openSorts vocabulary = " public pub publishable site page paging pagination next continuation cursor sync resume progress" +
-		" idempotency cache partition sort primary foreign schema row object bucket routing csrf xsrf websocket socket lock "
+	openSorts = vocabularyOf("public pub publishable site page paging pagination next continuation cursor sync resume progress" +
+		" idempotency cache partition sort primary foreign schema row object bucket routing csrf xsrf websocket socket lock")
 
-	keySorts vocabulary = " api access secret private auth signing encryption master license account app application" +
-		" client consumer service subscription shared session admin deploy write "
-	passwordOwners vocabulary = " db database mysql pg postgres redis mongo smtp mail email ftp ssh ldap proxy admin root user auth store key "
+	keySorts = vocabularyOf("api access secret private auth signing encryption master license account app application" +
+		" client consumer service subscription shared session admin deploy write")
+	passwordOwners = vocabularyOf("db database mysql pg postgres redis mongo smtp mail email ftp ssh ldap proxy admin root user auth store key")
 
-	passwordWords vocabulary = " password passwd passphrase secret secretkey pgpassword sshpass dbpass storepass keypass requirepass masterauth "
-	tokenWords    vocabulary = " token apikey accesskey authkey privatekey authtoken accesstoken apitoken credential credentials creds" +
-		" jsessionid phpsessid sessionid "
+	passwordWords = vocabularyOf("password passwd passphrase secret secretkey pgpassword sshpass dbpass storepass keypass requirepass masterauth")
+	tokenWords    = vocabularyOf("token apikey accesskey authkey privatekey authtoken accesstoken apitoken credential credentials creds" +
+		" jsessionid phpsessid sessionid")
 )
 
 // claimOf judges the name of a variable, a field, a flag or a header by its last words.
@@ -71,8 +71,6 @@ var secretWord = anywhere(`(?i)access|auth|(?-i:[Aa]pi|API)|credential|creds|key
 
 // onlyResembles reports whether the keyword at at is just part of a longer word with another sense.
 func onlyResembles(text []byte, at int) bool {
-	const lookalikes vocabulary = " author authors authored authority accessor accessibility accessible monkey turkey hotkey" +
-		" keyword keywords keyboard keycode keyframe keyframes keyid keymap keyring keygrip pubkey publickey rapid capital tokenizer "
 	for i := runStart(text, at, maxName, isLetter); ; {
 		end := wordEnd(ahead(text, 0, at+maxName), i)
 		if end > at {
@@ -81,6 +79,9 @@ func onlyResembles(text []byte, at int) bool {
 		i = end
 	}
 }
+
+var lookalikes = vocabularyOf("author authors authored authority accessor accessibility accessible monkey turkey hotkey" +
+	" keyword keywords keyboard keycode keyframe keyframes keyid keymap keyring keygrip pubkey publickey rapid capital tokenizer")
 
 // is reports whether text is word, in either case.
 func is(text []byte, word string) bool { return len(text) == len(word) && hasPrefixFold(text, word) }

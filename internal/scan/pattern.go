@@ -60,6 +60,12 @@ func (p *pattern) shortest(text []byte) int {
 // longest returns the length of the longest match, or -1, and how many bytes it read.
 func (p *pattern) longest(text []byte) (length, read int) { return p.run(text, false) }
 
+// hasGroups reports whether the expression captures any part of a match.
+func (p *pattern) hasGroups() bool {
+	p.compile.Do(p.prepare)
+	return p.prog.NumCap > 2
+}
+
 func (p *pattern) run(text []byte, stopAtFirst bool) (length, read int) {
 	p.compile.Do(p.prepare)
 	at, length := p.start, -1

@@ -142,7 +142,10 @@ func (s *providerRule) match(text []byte, at int) (start, end int) {
 
 // secretIn returns the secret in the match from from to to.
 func (s *providerRule) secretIn(text []byte, from, to int) (start, end int) {
-	groups := s.groups().FindSubmatchIndex(text[from:to])
+	groups := []int{0, to - from, 0, to - from}
+	if s.automaton.hasGroups() {
+		groups = s.groups().FindSubmatchIndex(text[from:to])
+	}
 	if groups == nil { // it counts characters, and the automaton bytes
 		return to, to
 	}
@@ -178,6 +181,7 @@ func (s *providerRule) plausible(text []byte, at int) bool {
 			s.least = shortest(tree)
 		}
 		s.least = max(s.least, int(math.Exp2(s.entropy))+1) // entropy needs so many different bytes
+		s.least = min(s.least, 20)                          // beyond that, the automaton is as quick
 	})
 	switch {
 	case s.before > 0:
