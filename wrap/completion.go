@@ -78,6 +78,7 @@ func (c *completion) conclude() ([]byte, error) {
 		for _, warning := range c.warnings {
 			c.result = withWarning(method, c.result, warning)
 		}
+		c.warnInStructure()
 	}
 	return c.result, nil
 }

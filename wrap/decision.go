@@ -30,6 +30,7 @@ func (g *Gate) newDecision(ctx context.Context, req Request) *decision {
 	if !ok {
 		current = g.currentPolicy()
 	}
+	g.learnSecrets()
 	d := &decision{ctx: ctx, origin: req.origin, policyErr: current.err, review: &review{
 		gate: g, rules: current.rules, tool: current.rules.resource,
 		ticket: ticket{name: req.Tool, resource: req.origin.Resource, began: time.Now(), arguments: req.Arguments},

@@ -78,8 +78,9 @@ func (g *Gate) Complete(ctx context.Context, call *Call, reply Reply) ([]byte, e
 	c.always("changes", c.measure)         // also after an error, a cancellation or a refusal
 	if c.hasResult() {
 		c.step("hook", c.runAfterHooks)
-		c.step("scan", c.scanResult) // secrets, personal data and injection
-		c.step("flow", c.raiseLabel) // or the result becomes a variable
+		c.step("scan", c.scanResult)    // secrets, personal data and injection
+		c.step("size", c.stillUnderCap) // with its markers
+		c.step("flow", c.raiseLabel)    // or the result becomes a variable
 	} else if c.errorMayBeShown() {
 		c.step("flow", c.raiseLabelForError)
 	}

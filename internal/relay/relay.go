@@ -27,6 +27,9 @@ const (
 	maxRememberedBytes = rpc.MaxLine // of the calls in one table, besides its newest
 )
 
+// longScan is the size of a result that takes long enough to screen to be worth a copy.
+const longScan = 1 << 20
+
 // A relay carries messages between one client and one server, and takes each
 // tool call through the gate. Its two read loops hand whatever can wait on a
 // turn, a sync, a hook or a person to another goroutine.
@@ -144,9 +147,10 @@ func (r *relay) spawn(work func()) {
 }
 
 // inOrder runs work, which takes x's call through Complete, after the work that
-// it was given for x before, and off the read loop if the gate may wait.
+// it was given for x before, and off the read loop if the gate may wait, or
+// has so much to screen that other messages, such as pings, would.
 func (r *relay) inOrder(x *exchange, m rpc.Message, work func(rpc.Message)) {
-	if x.call.Wait() == host.WaitNone {
+	if x.call.Wait() == host.WaitNone && len(m.Line) < longScan {
 		work(m)
 		return
 	}

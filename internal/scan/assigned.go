@@ -259,7 +259,7 @@ func (b *binding) takesAnyToken() bool {
 	case linkList:
 		return b.value.quoted || b.isPlainToken()
 	case linkSpace:
-		return b.name[0] == '-' || b.isStatement() || b.isPlainToken() && b.value.end-b.value.start >= 16
+		return b.name[0] == '-' || b.isStatement() || b.isPlainToken() && b.value.end-b.value.start >= 20
 	}
 	return true
 }

@@ -205,7 +205,7 @@ func TestWhatOnlyLooksLikeASecret(t *testing.T) {
 		"--- PASS: TestX509Parse (0.00s)", "PWD=/home/ann/src2", "passwordHash: sha256", "{token:e.t,key:n(r[0],1),password:t.p1||a}", "secret: !Ref DbSecret1",
 		"Authorization: Bearer $TOKEN", "Authorization: `Bearer ${token}`", "Authorization: Bearer <access-token>", "Authorization: Basic " + encoded("user:password"),
 		"Authorization: 'Bearer ' + token", "authorization: AWS_IAM", "Bearer authentication-scheme", "Cookie: theme=dark; lang=en-GB", "Set-Cookie: sid=; Max-Age=0",
-		"Enter your login and password below.", "mysql -u root -p shop", "mysql -h db -P3306", "docker run --name mysql -p 3306:3306 mysql", "mkdir -p /var/lib/mysql",
+		"Enter your login and password below.", "token zjg725aiemhlv6p3 was revoked", "mysql -u root -p shop", "mysql -h db -P3306", "docker run --name mysql -p 3306:3306 mysql", "mkdir -p /var/lib/mysql",
 		"kind: Secret\ndata:\n  a: {{ .Values.a | b64enc }}\n  b: <base64>\n", "kind: SecretStore\ndata:\n  a: some words\n", "fe80:5432:a:b:c1d2e3f4",
 		"public_key = " + encoded(random(1, 32)), "key_id: " + random(2, 20), "author: " + random(3, 20), "cipher_key = TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256",
 		"api_key = 0123456789abcdef0123456789abcdef", "token: xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxx1",
