@@ -68,6 +68,9 @@ func (c *completion) scanResult() error {
 	masking := levels(c.tool.Scan)
 	masking.KeepURIs = c.keepsURIs()
 	found := c.gate.project.Scanner.Message(c.result, masking)
+	if c.RPCError || c.asksForInput() {
+		found.Forward = c.gate.keepLinks(protocol.CallTool, c.result, found.Forward)
+	}
 	c.result, c.masked, c.exposed = found.Forward, found.Ledger, found.Exposed
 	for _, f := range found.Findings {
 		c.addFinding(string(f.Kind), f.Rule)
@@ -148,7 +151,7 @@ func (g *Gate) screen(method string, value []byte) ([]byte, error) {
 		findings = append(findings, ledger.Finding{Kind: string(f.Kind), Rule: f.Rule})
 	}
 	g.event("scan", method, findings...)
-	value = found.Forward
+	value = g.keepLinks(method, value, found.Forward)
 	isObject := rawjson.Of(value).Kind() == rawjson.Object
 	if d, ok := errors.AsType[*denial](blocked(found)); ok && g.withholds(d) {
 		err := hint.With(fmt.Errorf("withheld the server's text in %s: %w (%s)", method, d, d.Rule), "%s", d.Hint)

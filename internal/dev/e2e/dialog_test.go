@@ -126,7 +126,7 @@ func TestStandingApprovalPassesWhatItsRuleWouldHold(t *testing.T) {
 	guardedIn(p).MustCall("post_more", `{}`)
 	g.has(g.approvalOf(), `"name":"approve"`, "for 1h")
 	g.has(p.Grit("approve"), "no call is held", "approved until", "test/post*")
-	p.Grit("explain", "test", "post")
+	g.lacks(p.Grit("explain", "test", "post"), "held")
 
 	g.held("pay", `{}`)
 	guardedIn(p, "--agent", "other").held("post", `{}`)

@@ -22,7 +22,7 @@ func TestAgentCannotRunAPersonsCommands(t *testing.T) {
 	g := guardedIn(p)
 	id := g.held("echo", `{}`)
 	for _, command := range []string{
-		"approve " + id, "approve --json " + id, "trust --yes", "resume", "taint clear", "token issue --agent a --tools x --ttl 1h",
+		"approve " + id, "approve --json " + id, "trust --yes", "resume", "monitor --for 1h", "approve --watch", "taint clear", "token issue --agent a --tools x --ttl 1h",
 		"vault set key", "vault get key", "vault remove key", "vault rekey", "audit restart", "snapshots prune", "init --yes -- testserver",
 		"install --yes", "uninstall --yes", "run --monitor -- testserver", "call echo --name test --policy other.toml -- testserver",
 		"-C sub call echo --monitor -- testserver", "-C ../out install --yes", "-C ../out init --config ../w/.mcp.json",
@@ -55,4 +55,17 @@ func TestAgentMayListAndWorkOnAnotherProject(t *testing.T) {
 		g.has(fmt.Sprintln(command, g.shell("grit "+command)), "status 0")
 	}
 	g.lacks(g.shell("grit install --dry-run"), onlyAPerson)
+}
+
+func TestAgentCannotReachItsVaultThroughAnotherWorktree(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProject(t, toolEntry("sh", onlyReads))
+	out, err := p.Command("sh", "-c", "git init -q && git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m a && git worktree add -q ../linked").CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	inMain := guardedIn(p)
+	inLinked := guarded{p.Start(p.Command("grit", "-C", "../linked", "run", "--name", "test", "--", "testserver")), p}
+	inLinked.has(inLinked.shell("grit -C ../w vault set key"), onlyAPerson)
+	inMain.has(inMain.shell("grit -C ../linked vault set key"), onlyAPerson)
 }

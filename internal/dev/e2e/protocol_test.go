@@ -78,3 +78,11 @@ func TestPromptIsDeniedAndRecordedDuringAPause(t *testing.T) {
 	wantStory(g.p, "prompts/get ok; prompts/get denied")
 	g.has(g.Request("prompts/list", `{}`).Line, `"result"`)
 }
+
+func TestTaskCancelledWithAnEmptyReplyIsCancelled(t *testing.T) {
+	p, s := wired(t, "", "")
+	s.Request("tools/call", `{"name":"write","arguments":{"path":"a","content":"new","ahead":{"resultType":"task","taskId":"t","status":"working"}},`+modernMeta+`}`)
+	awaitWritten(p, "a")
+	s.Request("tasks/cancel", `{"taskId":"t",`+modernMeta+`}`)
+	wantStory(p, "write cancelled a")
+}

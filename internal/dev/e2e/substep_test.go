@@ -84,3 +84,20 @@ func TestAfterHookIsNotShownARequestForInput(t *testing.T) {
 		t.Fatalf("the client got %s, and the hook %s", m.Line, input())
 	}
 }
+
+func TestPathThatIsNoFileGetsTheHintToStopChecking(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProject(t, toolEntry("inferred", onlyReads)+toolEntry("declared", onlyReads, namesPath)+toolEntry("remote", onlyReads, "paths = []"))
+	g := guardedIn(p)
+	for _, tool := range []string{"inferred", "declared"} {
+		g.lacks(g.denied("path", tool, `{"path":"/v1/orders"}`, "paths = []").Text(), "to allow it")
+	}
+	g.denied("path", "inferred", `{"path":".env"}`, "paths = []")
+	g.lacks(g.denied("path", "declared", `{"path":"../out/a"}`, "to allow it").Text(), "paths = []")
+
+	for tool, call := range map[string]string{"inferred": `{"filePath":"src/a.js"}`, "remote": `{"path":"/v1/orders"}`} {
+		if got := g.MustCall(tool, call); got != call {
+			t.Errorf("%s was sent as %s", call, got)
+		}
+	}
+}
