@@ -20,6 +20,9 @@ type annex struct {
 	overlaps  []uint64 // the windows that were open when it began
 	live      []liveFile
 	omitted   omission
+
+	// All that this rollback replaced was plainly a call's work. Any other may hold the only copy of a person's.
+	onlyCallsWork bool
 }
 
 const annexPrefix = "\x00"
@@ -43,6 +46,7 @@ func (w *workTree) appendAnnex(globs []string, a annex) []string {
 	e.signed(a.omitted.chosen)
 	e.signed(a.omitted.maxFiles)
 	e.signed(a.omitted.maxBytes)
+	e.flag(a.onlyCallsWork)
 	if len(bytes.Trim(e, "\x00")) == 0 {
 		return globs
 	}
@@ -64,6 +68,7 @@ func (w *workTree) cutAnnex(stored []string) (globs []string, a annex, err error
 		}),
 		omitted: omission{decodeList(d, func() string { return w.decodePath(d) }), d.signed(), d.signed(), d.signed()},
 	}
+	a.onlyCallsWork = len(d.rest) > 0 && d.flag()
 	if err != nil || d.bad {
 		return nil, annex{}, errDamaged
 	}

@@ -9,17 +9,14 @@ import (
 	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
-// onlyCallsWork, as the budget of a rollback, says that all it replaced was plainly
-// a call's work. Any other rollback may hold the only copy of a person's.
-const onlyCallsWork = 1
-
-func (r *record) mayHoldPersonsWork() bool { return r.undoes != 0 && r.budget != onlyCallsWork }
+func (r *record) mayHoldPersonsWork() bool { return r.undoes != 0 && !r.onlyCallsWork }
 
 func (p *plan) replacesOnlyCallsWork(steps []*step) bool {
-	if len(p.conflicts) > 0 || p.target.shared || p.target.mayHoldPersonsWork() {
+	t := p.target
+	if len(p.conflicts) > 0 || t.shared || t.outside || t.mayHoldPersonsWork() {
 		return false
 	}
-	return !slices.ContainsFunc(steps, func(st *step) bool { return st.before.kind != absent && p.target.stray(st.change) })
+	return !slices.ContainsFunc(steps, func(st *step) bool { return st.before.kind != absent && t.stray(st.change) })
 }
 
 // record returns the plan as a window, and gives each step its place in it.
@@ -32,9 +29,7 @@ func (p *plan) record(steps []*step) *record {
 		}
 	}
 	r.overrides = append(r.overrides, p.unchanged...)
-	if p.replacesOnlyCallsWork(steps) {
-		r.budget = onlyCallsWork
-	}
+	r.onlyCallsWork = p.replacesOnlyCallsWork(steps)
 	return r
 }
 

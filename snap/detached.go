@@ -20,6 +20,7 @@ const maxDetached = time.Hour
 // counts as interrupted. With no roots in the scope, the cost does not depend
 // on the size of the project or the store.
 func (s *Store) BeginDetached(ctx context.Context, scope Scope) (*Window, error) {
+	ctx = withMaxWait(ctx, scope.MaxWait)
 	if err := os.MkdirAll(s.markers.dir(), 0o700); err != nil {
 		return nil, s.objects.explain(err)
 	}

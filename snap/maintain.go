@@ -3,6 +3,7 @@ package snap
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // maintain does the work that no call needs to wait for: it closes orphans, looks
@@ -34,7 +35,7 @@ func (s *Store) maintain(ctx context.Context) error {
 			if err := s.scanner.persist(ctx, walked, *s.limits); err != nil {
 				return err
 			}
-			return s.pruner.maintain(ctx, *s.limits)
+			return s.pruneIfDue(ctx, *s.limits)
 		})
 	})
 }
@@ -76,15 +77,26 @@ func (s *scanner) persist(ctx context.Context, walked []*tracker, limits Limits)
 	return nil
 }
 
-// maintain prunes if that is due, and leaves everything in the packs durable.
-func (pr *pruner) maintain(ctx context.Context, limits Limits) error {
-	if pr.nearCap(limits) || pr.overdue(limits) {
-		if _, err := pr.prune(ctx, limits, false, nil); err != nil {
-			return err
-		}
+// pruneAtClose is how long a prune may keep a process that has been told to end.
+const pruneAtClose = 500 * time.Millisecond
+
+// pruneIfDue leaves everything in the packs durable, pruned or not.
+func (s *Store) pruneIfDue(ctx context.Context, limits Limits) error {
+	// A process that recovers when idle also prunes then, so it or its like will finish this one.
+	if s.waiter.closing.Load() && s.recoverWhenIdle.Load() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, pruneAtClose)
+		defer cancel()
 	}
-	if pr.objects.indexDue() {
-		return pr.objects.writeIndex()
+	due, err := s.pruner.overdue(ctx, limits)
+	if err == nil && (due || s.pruner.nearCap(limits)) {
+		_, err = s.pruner.prune(ctx, limits, false, nil)
 	}
-	return pr.objects.sync()
+	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	if s.objects.indexDue() {
+		return s.objects.writeIndex()
+	}
+	return s.objects.sync()
 }

@@ -21,9 +21,9 @@ type Pruned struct {
 var errNoRoom = errors.New("one snapshot is larger than the store may be")
 
 // Prune removes the windows that are older than Keep, and then the oldest until
-// the store is within MaxStore. Rollbacks stay for all of Keep, and so do the
-// newest window and the newest call that changed anything. It also clears out
-// damaged records. A store that is in use prunes itself,
+// the store is within MaxStore. The newest call that changed a file always stays.
+// So for all of Keep do the newest window, and the rollbacks that Reserved counts.
+// It also clears out damaged records. A store that is in use prunes itself,
 // so this is only needed to apply new limits at once.
 func (s *Store) Prune(ctx context.Context, limits Limits) (p Pruned, err error) {
 	err = s.locked(ctx, func() error {
@@ -52,26 +52,9 @@ type pruner struct {
 	progress *progress
 }
 
-// nearCap reports whether the store is near its cap, and a prune could do something about it.
-func (pr *pruner) nearCap(l Limits) bool {
-	size := pr.objects.size()
-	if size <= l.MaxStore/10*9 || pr.objects.last == nil {
-		return false
-	}
-	floor := pr.objects.horizon().floor
-	return size > floor+floor/4 || size > l.MaxStore && floor <= l.MaxStore
-}
-
-// overdue waits for a tenth more than Keep, so that each prune has a batch to remove.
-func (pr *pruner) overdue(l Limits) bool {
-	ids := pr.objects.windows(1)
-	return len(ids) > 0 && ids[0]+uint64(l.Keep.Microseconds()/10) < cutoff(l.Keep) && !pr.markers.exists(ids[0])
-}
-
-func cutoff(keep time.Duration) uint64 { return uint64(max(0, time.Now().Add(-keep).UnixMicro())) }
-
 // prune keeps what pending, a window that is about to be stored, refers to.
-// A thorough prune leaves no garbage; any other leaves packs that have little.
+// A thorough prune is one that a person asked for: it trusts the clock, and leaves
+// no garbage. Any other leaves packs that have little.
 func (pr *pruner) prune(ctx context.Context, l Limits, thorough bool, pending *record) (Pruned, error) {
 	o := pr.objects
 	if err := o.flush(); err != nil {
@@ -86,13 +69,21 @@ func (pr *pruner) prune(ctx context.Context, l Limits, thorough bool, pending *r
 		}
 	}
 	ids := o.windows(1)
-	h, err := pr.chooseHorizon(ctx, live, ids, l, !thorough && noRoom == nil && pr.nearCap(l))
+	now := trustedNow(ids)
+	if thorough {
+		now = idOfNow()
+	}
+	keeper := retention{pruner: pr, ctx: ctx, limits: l, live: live, oldest: earlier(now, l.Keep)}
+	h, err := keeper.choose(ids, !thorough && noRoom == nil && pr.nearCap(l))
 	if err = cmp.Or(err, live.err); err != nil {
 		return Pruned{}, err
 	}
 	kept := len(slices.DeleteFunc(slices.Clone(ids), h.hides))
 	victims, err := pr.victims(live, thorough || o.size() > l.MaxStore && live.size > l.MaxStore/10*9, thorough)
 	if err != nil {
+		return Pruned{}, err
+	}
+	if err := ctx.Err(); err != nil {
 		return Pruned{}, err
 	}
 	if _, ok := victims[o.last.number]; ok {
@@ -110,53 +101,6 @@ func (pr *pruner) prune(ctx context.Context, l Limits, thorough bool, pending *r
 	}
 	pr.removeUnused(live, l.Keep)
 	return Pruned{Removed: len(ids) - kept, Kept: kept}, cmp.Or(o.writeIndex(), noRoom)
-}
-
-// chooseHorizon fills live with what stays. With headroom it frees enough that the next prune is far off.
-func (pr *pruner) chooseHorizon(ctx context.Context, live *liveSet, ids []uint64, l Limits, headroom bool) (horizon, error) {
-	h, oldest := horizon{first: pr.objects.horizon().first}, cutoff(l.Keep)
-	var calls []uint64
-	last := false // whether the newest call that changed anything has been met
-	for _, id := range slices.Backward(ids) {
-		r, err := pr.records.load(id)
-		if errors.Is(err, errDamaged) {
-			continue
-		} else if err != nil {
-			return h, err
-		}
-		isLast := !last && r.isCall() && (len(r.overrides) > 0 || len(r.after) > 0 && !slices.Equal(r.before, r.after))
-		last = last || isLast
-		switch {
-		case pr.markers.exists(id) || (r.undoes != 0 || isLast || id == ids[len(ids)-1]) && id >= oldest:
-			live.window(r)
-			h.spared = append(h.spared, id)
-		case id >= oldest && id >= h.first:
-			calls = append(calls, id)
-		default:
-			h.first = max(h.first, id+1)
-		}
-	}
-	target := l.MaxStore - 4096 // for the pack's and the index's own bytes
-	if headroom {
-		target = live.size + (l.MaxStore/10*9-live.size)/10*6
-	}
-	for _, id := range calls {
-		r, err := pr.records.load(id)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return h, err
-		}
-		live.added = live.added[:0]
-		live.window(r)
-		if live.size > target {
-			live.dropAdded()
-			h.first = id + 1
-			break
-		}
-	}
-	h.spared = slices.DeleteFunc(h.spared, func(id uint64) bool { return id >= h.first })
-	slices.Sort(h.spared)
-	h.floor = live.size
-	return h, nil
 }
 
 // A liveSet is the records that some windows need.

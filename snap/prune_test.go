@@ -104,15 +104,28 @@ func TestRunningProcessStoresAgainWhatWasPruned(t *testing.T) {
 	})
 }
 
-func TestOldWindowsGoByThemselves(t *testing.T) {
+func TestOldWindowsGoByThemselvesButForTheLastChange(t *testing.T) {
 	f := newFixture(t, true)
 	f.scope.Keep = time.Millisecond
-	id, _ := f.call(func() { f.write("a", "1") })
+	old, _ := f.call(func() { f.write("a", "1") })
+	last, _ := f.call(func() { f.write("a", "2") })
+	f.call(func() { f.write(".git/index", "not covered") })
 	time.Sleep(5 * time.Millisecond)
 	f.must(f.store.Close())
-	if _, err := f.try(id, Rollback{}); !errors.Is(err, ErrPruned) {
+	if _, err := f.try(old, Rollback{}); !errors.Is(err, ErrPruned) {
 		t.Fatal(err)
 	}
+	f.must(f.store.locked(background, func() error {
+		due, err := f.store.pruner.overdue(background, f.scope.withDefaults())
+		if due {
+			t.Error("what is kept for ever makes a prune due for ever")
+		}
+		return err
+	}))
+	_, err := f.store.Prune(background, f.scope.Limits)
+	f.must(err)
+	f.rollback(last, Rollback{})
+	f.holds("a", "1")
 }
 
 func TestSnapshotLargerThanTheStoreIsDenied(t *testing.T) {

@@ -45,7 +45,7 @@ type record struct {
 	shared      bool
 	interrupted bool
 	undoes      uint64 // for a rollback, its target
-	budget      int64  // the most bytes that measuring may store; for a rollback, see onlyCallsWork
+	budget      int64  // the most bytes that measuring may store
 	exclude     []string
 	named       []string
 	files       []string

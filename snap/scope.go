@@ -26,6 +26,9 @@ type Scope struct {
 	// A glob starts at the project, at "/", or with "~/" at the home folder.
 	Exclude []string
 
+	// MaxWait shortens the wait for a process that holds the store: see Options.Waiting.
+	MaxWait time.Duration
+
 	// Optional, if set, is asked only when the snapshot would be past its bounds. It
 	// returns the paths that may be left out then, such as those that git ignores.
 	// The largest of them are, until the rest fits, and are reported as uncovered.

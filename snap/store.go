@@ -32,6 +32,10 @@ type Options struct {
 	// called before Begin returns, with the store unlocked. If it is nil, they are not kept.
 	Outside func(id string, r Result)
 
+	// Waiting is told which process holds the store, once that has kept this one
+	// waiting for a second. After 25 seconds the wait fails. It must not use the store.
+	Waiting func(reason string)
+
 	// Progress follows long work, one call at a time. The units depend on the task.
 	Progress func(task string, done, total int64)
 }
@@ -46,6 +50,7 @@ type Store struct {
 	turn     *turn
 	idle     *idleTimer
 	lock     lock
+	waiter   *waiter
 
 	// These belong to whoever holds the lock's mutex.
 	objects    *objects
@@ -67,8 +72,9 @@ func Open(project string, options Options) *Store {
 	if options.KeyDir != "" {
 		s.objects.backup = backup.Of(filepath.Dir(s.objects.dir), options.KeyDir)
 	}
-	s.lock = newLock(s.objects.path("lock"))
-	s.turn = &turn{newLock(s.objects.path("turn")), 5 * time.Second}
+	s.waiter = newWaiter(s.objects.path("lock"), options.Waiting)
+	s.lock = newLock(s.objects.path("lock"), s.waiter)
+	s.turn = &turn{newLock(s.objects.path("turn"), s.waiter), 5 * time.Second}
 	s.markers = markers{s.objects}
 	s.records = &records{s.tree, s.objects, s.markers}
 	s.scanner = newScanner(s.records, s.amendments, s.progress)
@@ -82,10 +88,13 @@ func Open(project string, options Options) *Store {
 }
 
 // Close finishes the work that waits for the store to be idle, and frees the store.
+// It does not wait for a process that is stopped, nor after Recover for a long prune.
 func (s *Store) Close() error {
+	s.waiter.closing.Store(true)
+	defer s.waiter.closing.Store(false)
 	s.idle.stop()
 	err := s.maintain(context.Background())
-	_ = s.lock.enter(context.Background()) // fails only if cancelled
+	s.lock.mustEnter()
 	defer s.lock.leave()
 	s.scanner.close()
 	s.objects.close()

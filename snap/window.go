@@ -30,6 +30,7 @@ type Window struct {
 // scope. The capture is durable when it returns. The turn lasts until the window
 // is closed, or for 5 seconds.
 func (s *Store) Begin(ctx context.Context, scope Scope) (*Window, error) {
+	ctx = withMaxWait(ctx, scope.MaxWait)
 	release, err := s.takeTurn(ctx)
 	if err != nil {
 		return nil, err
