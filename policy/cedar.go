@@ -109,6 +109,32 @@ func (p *Policy) CheckCedar(call Call) *Denial {
 	})
 }
 
+// CheckCedarAsGiven is for a call whose paths were made absolute, with its
+// arguments as they were before. It asks the Cedar file of each layer that by
+// itself would not have rewritten them so, and that was written for this form.
+func (p *Policy) CheckCedarAsGiven(call Call) *Denial {
+	merged := call.Entry
+	for _, l := range p.layers {
+		call.Entry = merged.alone[l]
+		if p.alone {
+			call.Entry, merged = merged, cmp.Or(merged.whole, merged)
+		}
+		if l.cedar == nil || call.Entry == nil || call.Entry.selectsAs(merged) {
+			continue
+		}
+		if d := l.cedar.check(call); d != nil {
+			return d
+		}
+	}
+	return firstDenial(p.parts, func(i int, p *Policy) *Denial {
+		call.Entry = merged.part(i)
+		if call.Entry.selectsAs(merged) {
+			return p.CheckCedarAsGiven(call)
+		}
+		return cmp.Or(p.CheckCedar(call), p.CheckCedarAsGiven(call))
+	})
+}
+
 func (c *cedarFile) check(call Call) *Denial {
 	arguments, err := c.value(rawjson.Of(call.Arguments), 0)
 	if err != nil {

@@ -17,7 +17,9 @@ import (
 // merge fills in the top-level keys from p.layers.
 func (p *Policy) merge() {
 	p.Snapshot = Snapshot{MaxFiles: 250_000, MaxBytes: 2 << 30, MaxStore: 4 << 30, Keep: 30 * 24 * time.Hour}
+	p.setBy = map[string]string{}
 	var scans []Scan
+	var tables [][]*node
 	var unprotects []*layer
 	for _, l := range p.layers {
 		p.Files = union(p.Files, l.files)
@@ -25,7 +27,10 @@ func (p *Policy) merge() {
 		p.ReadOnly = append(p.ReadOnly, l.readOnly...)
 		p.RequireToken = p.RequireToken || l.requireToken
 		p.Commands = addCommands(p.Commands, l.commands)
-		scans = append(scans, l.scan)
+		scans, tables = append(scans, l.scan), append(tables, []*node{l.top})
+		if l.requireToken && p.layered() {
+			p.setBy["require_token"] = cmp.Or(p.setBy["require_token"], l.top.Get("require_token").Place())
+		}
 		if l.sets("unprotect") {
 			unprotects = append(unprotects, l)
 		}
@@ -43,6 +48,7 @@ func (p *Policy) merge() {
 		}
 	}
 	p.Scan = p.mergeScans(scans)
+	p.noteScanLines(p.setBy, p.Scan, tables)
 	p.mergeUnprotect(unprotects)
 	p.mergeHooks()
 	p.Hash = hashOf(p.layers)
@@ -109,6 +115,30 @@ func (p *Policy) mergeScans(scans []Scan) Scan {
 	merged.PII = cmp.Or(merged.PII, defaults.PII)
 	merged.Injection = cmp.Or(merged.Injection, defaults.Injection)
 	return merged
+}
+
+// levels returns a scan's levels by their keys.
+func (s Scan) levels() map[string]Response {
+	return map[string]Response{"secrets": s.Secrets, "pii": s.PII, "injection": s.Injection}
+}
+
+// noteScanLines notes the highest line that gave each of the merged levels. For
+// each layer, tables has those that may hold a scan, of which the last counts.
+func (p *Policy) noteScanLines(setBy map[string]string, merged Scan, tables [][]*node) {
+	if !p.layered() {
+		return
+	}
+	for key, level := range merged.levels() {
+		for _, ofLayer := range slices.Backward(tables) {
+			var last *node
+			for _, table := range ofLayer {
+				last = cmp.Or(table.Get("scan").Get(key), last)
+			}
+			if last != nil && Response(last.Text) == level {
+				setBy["scan."+key] = last.Place()
+			}
+		}
+	}
 }
 
 func stricterScan(a, b Scan) Scan {
@@ -279,6 +309,7 @@ func mergeServerKeys(s *Server, readings []reading[Server], env []string) {
 	join(m, "inherit_env", func(s *Server) *[]string { return &s.Child.InheritEnv }, func(higher, lower []string) []string {
 		return agreedNames(higher, lower, env)
 	})
+	s.setBy = m.setBy
 }
 
 // agreedNames returns globs for the variables that two lists both cover. Where

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -97,6 +98,11 @@ func both(fresh *Policy, old []*Policy) *Policy {
 		p.Hooks = addHooks(p.Hooks, part)
 	}
 	p.Commands = commandsOfAll(p.parts)
+	p.setBy = whoSet(p.parts, p, (*Policy).SetBy, func(p *Policy) map[string]string {
+		values := scanValues(p.Scan)
+		values["require_token"] = fmt.Sprint(p.RequireToken)
+		return values
+	})
 	p.Hash = hashes[0]
 	if len(hashes) > 1 {
 		p.Hash = sum([]byte(strings.Join(hashes, " ") + "\n"))
@@ -149,6 +155,28 @@ func firstDenial[T any](parts []part[T], ask func(i int, value T) *Denial) *Deni
 		}
 	}
 	return nil
+}
+
+// whoSet returns, for each key that values gives, the rule of the first part
+// that has the merged value.
+func whoSet[T any](parts []part[T], merged T, setBy func(T, string) string, values func(T) map[string]string) map[string]string {
+	rules := map[string]string{}
+	for key, value := range values(merged) {
+		i := slices.IndexFunc(parts, func(p part[T]) bool { return values(p.value)[key] == value })
+		rules[key] = setBy(parts[i].value, key)
+		if parts[i].old {
+			rules[key] = parts[i].mark(cmp.Or(rules[key], key))
+		}
+	}
+	return rules
+}
+
+func scanValues(s Scan) map[string]string {
+	values := map[string]string{}
+	for key, level := range s.levels() {
+		values["scan."+key] = string(level)
+	}
+	return values
 }
 
 // addPatterns adds those of a part's patterns that are not in all yet.
@@ -283,6 +311,7 @@ func (p *Policy) serverOfAll(l Launch) *Server {
 			s.Tools = append(s.Tools, t)
 		}
 	}
+	s.setBy = whoSet(s.parts, s, (*Server).SetBy, func(s *Server) map[string]string { return map[string]string{"pin": string(s.Pin)} })
 	s.mergeChildren()
 	return s
 }
@@ -321,9 +350,17 @@ func (s *Server) toolOfAll(name string) (*Tool, *Denial) {
 	if first.Action != t.Action {
 		t.Rule = t.setBy["action"]
 	}
-	t.Secrets, t.rates, t.setBy = first.Secrets, nil, map[string]string{}
+	t.Secrets, t.rates = first.Secrets, nil
 	for i, part := range t.parts {
 		t.addPart(s.policy, s.parts[i].value, part)
+	}
+	t.setBy = whoSet(t.parts, t, (*Tool).SetBy, func(t *Tool) map[string]string {
+		values := scanValues(t.Scan)
+		values["stray"], values["timeout"], values["max_result"] = fmt.Sprint(t.UndoStray), t.Timeout.String(), fmt.Sprint(t.MaxResult)
+		return values
+	})
+	for _, part := range t.parts {
+		t.setBy["allow"] = cmp.Or(t.setBy["allow"], part.mark(part.value.SetBy("allow")))
 	}
 	return t, nil
 }
@@ -335,15 +372,6 @@ func (t *Tool) addPart(whole *Policy, s *Server, from part[*Tool]) {
 	t.rates = addRates(t.rates, from.rates(one.rates))
 	if from.old {
 		t.Secrets = one.Secrets
-	}
-	decided := map[string]bool{
-		"allow": true, "action": one.Action == t.Action, "stray": one.UndoStray == t.UndoStray,
-		"timeout": one.Timeout == t.Timeout, "max_result": one.MaxResult == t.MaxResult,
-	}
-	for key, rule := range one.setBy {
-		if decided[key] && t.setBy[key] == "" {
-			t.setBy[key] = from.mark(rule)
-		}
 	}
 	known := len(t.views)
 	t.views = append(t.views, one.views...)

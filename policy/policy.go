@@ -61,6 +61,7 @@ type Policy struct {
 	name    string  // of the project's file, as rules give it
 	layers  []*layer
 	sources *sources
+	setBy   map[string]string
 
 	// alone is set if this is one layer by itself. It then refuses only by the
 	// rules that the layer sets, and by no default.
@@ -150,21 +151,13 @@ type Hook struct {
 // project, or the one around it if that is whose policy it obeys.
 func (p *Policy) Root() string { return p.options.Root }
 
-// RequireTokenRule names the rule behind RequireToken. With the project's file
-// as the only layer, that is just the key.
-func (p *Policy) RequireTokenRule() string {
-	for _, part := range p.parts {
-		if part.value.RequireToken {
-			return part.mark(part.value.RequireTokenRule())
-		}
-	}
-	for _, l := range p.layers {
-		if l.requireToken && (l.rank != project || len(p.layers) > 1) {
-			return l.top.Get("require_token").Place()
-		}
-	}
-	return "require_token"
-}
+// SetBy returns the line that set require_token, or a level such as
+// "scan.secrets". It is "" for a default, and where the project's file is all
+// of the policy, so that there is no doubt where to look.
+func (p *Policy) SetBy(key string) string { return p.setBy[key] }
+
+// layered reports whether there is a layer above the project's.
+func (p *Policy) layered() bool { return len(p.layers) > 0 && p.layers[0].rank != project }
 
 // Organisation returns the organisation's layer by itself, or nil if there is
 // none. It refuses only by the rules that the layer sets, and by no default, so
@@ -195,7 +188,11 @@ func (p *Policy) byItself(l *layer) *Policy {
 	alone.merge()
 	if !l.sets("unprotect") {
 		alone.Unprotect = []Pattern{{"/", byDefault}}
+		return alone
 	}
+	// Beside a list that covers everything, a refusal names the layer's own.
+	alone.Unprotect = nil
+	alone.UnprotectWhereAll = []Globs{{globs(l.unprotect), l.top.Get("unprotect").Place()}, {[]string{"/"}, byDefault}}
 	return alone
 }
 

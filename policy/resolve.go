@@ -121,17 +121,20 @@ func (s *Server) merged(name string, entries []*entry, whole *Tool) *Tool {
 		builtinDefaults(t, name)
 	}
 	if whole != nil {
-		t.MaxResult = math.MaxInt64
+		t.MaxResult, t.whole = math.MaxInt64, whole
 		t.borrow(whole, declaring != nil, entries)
 	}
 
 	var readings []reading[Tool]
 	var scans []Scan
+	var tables [][]*node
 	for _, e := range entries {
 		readings, scans = append(readings, e.reading), append(scans, e.value.Scan)
+		tables = append(tables, append([]*node{e.layer.top}, e.nodes...))
 	}
 	mergeToolKeys(t, readings)
 	t.Scan = s.policy.mergeScans(scans)
+	s.policy.noteScanLines(t.setBy, t.Scan, tables)
 	t.entries = entries
 	if t.Action != Allow {
 		t.Rule = t.setBy["action"]
@@ -233,8 +236,7 @@ func (t *Tool) addAlone(s *Server, seen *Tool) {
 
 // addView keeps how s finds and judges the paths of seen, unless t finds the same.
 func (t *Tool) addView(s *Server, seen *Tool) {
-	samePaths := slices.Equal(seen.Paths, t.Paths) && (seen.Paths == nil) == (t.Paths == nil)
-	if samePaths && seen.Workdir == t.Workdir && s.Base == t.base && (t.Mutates || !seen.Mutates) {
+	if seen.selectsAs(t) && s.Base == t.base && (t.Mutates || !seen.Mutates) {
 		return
 	}
 	p := s.policy
@@ -242,6 +244,11 @@ func (t *Tool) addView(s *Server, seen *Tool) {
 		Paths: seen.Paths, Workdir: seen.Workdir, Base: s.Base, Mutates: seen.Mutates || t.Mutates,
 		Allow: seen.Allow, Deny: seen.Deny, ReadOnly: p.ReadOnly, Unprotect: p.Unprotect, UnprotectWhereAll: p.UnprotectWhereAll,
 	})
+}
+
+// selectsAs reports whether two tools take the same arguments for paths.
+func (t *Tool) selectsAs(other *Tool) bool {
+	return slices.Equal(t.Paths, other.Paths) && (t.Paths == nil) == (other.Paths == nil) && t.Workdir == other.Workdir
 }
 
 // seenBy returns the tool as the merged layers have it, and as one layer does.

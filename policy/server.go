@@ -46,6 +46,7 @@ type Server struct {
 	sections    []*section // one for each layer, highest first
 	allow       []Roots    // Allow is what these agree on.
 	denyMethods []limit
+	setBy       map[string]string
 
 	alone []*Server       // Where there are several layers, it has the server as each has it by itself.
 	whole *Server         // In [Policy.Organisation], it is the server as all the layers have it.
@@ -80,6 +81,10 @@ type Child struct {
 
 // Equal reports whether a server that was started under c may go on under o.
 func (c Child) Equal(o Child) bool { return reflect.DeepEqual(c, o) }
+
+// SetBy returns the section that decided a key such as "pin". It is "" for a
+// default, and where the project's file is all of the policy.
+func (s *Server) SetBy(key string) string { return s.setBy[key] }
 
 // Servers returns the names of the servers that have a section, in order.
 func (p *Policy) Servers() []string {
@@ -162,6 +167,9 @@ func (s *Server) readSections(env []string) {
 			continue
 		}
 		r := reading[Server]{value: new(Server), nodes: []*node{profile, own}}
+		if p.layered() {
+			r.rule = own.Place()
+		}
 		p.decoder().server(profile, r.value)
 		p.decoder().server(own, r.value)
 		readings = append(readings, r)

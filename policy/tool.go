@@ -59,6 +59,7 @@ type Tool struct {
 	entries []*entry         // It has the one that each layer picked.
 	alone   map[*layer]*Tool // Where there are several layers, it has the tool as each has it by itself.
 	parts   []part[*Tool]    // While an old policy holds, it stands in place of those two.
+	whole   *Tool            // For a layer by itself, it is the tool as all the layers have it.
 	views   []View
 }
 

@@ -121,6 +121,9 @@ func (d *decision) checkView(v view, call []byte, rewrite bool) (p pathCheck, er
 	if bases == nil {
 		bases = start
 	}
+	if d.stages() {
+		values = d.checkPathspecs(&p, values, bases[0])
+	}
 	for _, value := range values {
 		if !slices.ContainsFunc(workdirs, func(w argpath.Value) bool { return w.Start == value.Start }) {
 			p.add(value, bases, access)

@@ -54,7 +54,7 @@ func (g *Gate) identify(r *rules) (*policy.Agent, error) {
 	case g.badToken != nil:
 		return nil, g.badToken
 	case g.grant == nil && r.RequireToken:
-		return nil, deny(r.RequireTokenRule(), "the policy requires a token, and there is none", issue).evenIfMonitoring()
+		return nil, deny(cmp.Or(r.SetBy("require_token"), "require_token"), "the policy requires a token, and there is none", issue).evenIfMonitoring()
 	case g.grant == nil:
 	case g.grant.Agent != g.agent:
 		return nil, deny("token "+g.grant.ID, fmt.Sprintf("the token is for the agent %q, not %q", g.grant.Agent, g.agent), "drop --agent, or "+issue).evenIfMonitoring()
@@ -134,7 +134,7 @@ func (d *decision) pinned() error {
 		d.addFinding("pin", "changed")
 		return nil
 	}
-	return deny(".grit/pins.json", "the tool's definition has changed since it was accepted", "run `grit trust` to see the change, and accept it")
+	return deny(setAt(".grit/pins.json", d.rules.server.SetBy("pin")), "the tool's definition has changed since it was accepted", "run `grit trust` to see the change, and accept it")
 }
 
 func (d *decision) operationFits() error { return denied(d.agent.CheckOperation(d.tool.Tool)) }

@@ -112,7 +112,7 @@ func hookSays(h hook.Hook, out hook.Output, otherwise string) *denial {
 	d := deny("hook "+h.String(), cmp.Or(out.Reason, otherwise), "change the call, or the hook in the policy's [[hooks]]")
 	d.fromHook = true
 	if h.Upper || policy.FromOld(h.Rule) {
-		d.Rule += ", at " + h.Rule
+		d.Rule = setAt(d.Rule, h.Rule)
 	}
 	return d
 }

@@ -111,6 +111,14 @@ func (r *rules) compile(t *policy.Tool) *toolRules {
 // ruleOf names the entry that decided one of the tool's keys, in whichever layer that is.
 func (t *toolRules) ruleOf(key string) string { return cmp.Or(t.SetBy(key), t.Rule) }
 
+// setAt adds to a rule's name the line that set it, if that is known.
+func setAt(rule, line string) string {
+	if line == "" {
+		return rule
+	}
+	return rule + ", at " + line
+}
+
 func patterns(from []policy.Pattern) []contain.Pattern {
 	to := make([]contain.Pattern, len(from))
 	for i, p := range from {

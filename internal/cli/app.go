@@ -40,7 +40,7 @@ func newApp() *cli.App {
 			callCommand(), explainCommand(), logCommand(), showCommand(), diffCommand(),
 			undoCommand(), redoCommand(), rollbackCommand(),
 			auditCommand(), snapshotsCommand(), vaultCommand(), approveCommand(), rejectCommand(),
-			pauseCommand(), resumeCommand(), taintCommand(), tokenCommand(), trustCommand(),
+			pauseCommand(), resumeCommand(), monitorCommand(), taintCommand(), tokenCommand(), trustCommand(),
 			statusCommand(), doctorCommand(), completionCommand(),
 		},
 	}

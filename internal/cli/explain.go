@@ -46,6 +46,9 @@ func explain(c *cli.Context) error {
 	if p.Personal {
 		notef("no project here; using the personal project, %s", p.Root)
 	}
+	if monitoring, _ := p.Monitor.State(); monitoring != nil { // A switch that cannot be read is off.
+		notef("this is the policy's verdict; %s the gate lets most denials through", monitoredUntil(*monitoring))
+	}
 	last := verdicts[len(verdicts)-1]
 	report := struct {
 		Outcome string         `json:"outcome"`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -39,7 +40,12 @@ func initServer(c *cli.Context) error {
 	}
 	name, path := g.Launch.Name, clients.Nearby(g.Policy.Files[0])
 	if own := g.Project.Path("policy.toml"); g.Policy.Files[0] != own {
-		return misuse(hint.With(fmt.Errorf("%s is guarded by %s, and init adds only to %s", name, path, own), "take --policy out of its entry, or edit that file by hand"))
+		advice := "take --policy out of its entry, or edit that file by hand"
+		// A policy of its own would end the one that it obeys.
+		if folder := filepath.Dir(g.Policy.Files[0]); filepath.Base(folder) == ".grit" {
+			advice = fmt.Sprintf("run init in %s; or, to part from that policy, copy it to %s first", filepath.Dir(folder), own)
+		}
+		return misuse(hint.With(fmt.Errorf("%s is guarded by %s, and init adds only to %s", name, path, own), "%s", advice))
 	}
 	// The server starts where its client would start it.
 	if err := cmp.Or(g.Project.Check(), os.Chdir(g.Launch.Dir)); err != nil {

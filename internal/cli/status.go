@@ -28,6 +28,8 @@ func statusCommand() *cli.Command {
 type statusReport struct {
 	Project      string                 `json:"project"`
 	Paused       bool                   `json:"paused"`
+	Monitor      *state.Monitoring      `json:"monitor,omitzero"`
+	OldPolicy    []string               `json:"old_policy,omitzero"` // It has the files whose old text still holds.
 	Running      []state.Wrapper        `json:"running"`
 	Held         []heldReport           `json:"held"`
 	Labels       map[string]state.Label `json:"labels"`
@@ -42,6 +44,8 @@ type statusReport struct {
 	} `json:"stored"`
 	// Unreadable names the members above that say nothing, because their files could not be read.
 	Unreadable []string `json:"unreadable"`
+
+	policyChanges []string
 }
 
 func showStatus(c *cli.Context) error {
@@ -79,6 +83,13 @@ func gatherStatus(p *project.Project) (r statusReport, problems []error) {
 	r.Project = p.Root
 	r.Paused, err = store.Paused()
 	check("paused", err)
+	r.Monitor, err = p.Monitor.State()
+	check("monitor", err)
+	policies, err := p.PolicyChanges("")
+	check("old_policy", err)
+	for _, change := range policies {
+		r.OldPolicy, r.policyChanges = append(r.OldPolicy, change.Path), append(r.policyChanges, change.Describe(p))
+	}
 	r.Running, err = store.Running()
 	check("running", err)
 	held, err := store.Held()
@@ -115,6 +126,12 @@ func (r statusReport) print() {
 	if r.Paused {
 		lines["paused"] = []string{"yes: every call is refused until `grit resume`"}
 	}
+	if r.Monitor != nil {
+		add("monitor", "what the policy would deny is let through, %s", monitoredUntil(*r.Monitor))
+	}
+	for _, change := range r.policyChanges {
+		add("old_policy", "%s, so the old policy still holds; see `grit trust`", change)
+	}
 	for _, w := range r.Running {
 		add("running", "%s", describeWrapper(w))
 	}
@@ -136,11 +153,11 @@ func (r statusReport) print() {
 	for _, member := range r.Unreadable {
 		lines[member] = []string{"unknown"}
 	}
-	for _, member := range []string{"project", "paused", "running", "held", "labels", "tokens", "changed_tools", "stored"} {
-		if lines[member] == nil {
+	for _, member := range []string{"project", "paused", "monitor", "old_policy", "running", "held", "labels", "tokens", "changed_tools", "stored"} {
+		if lines[member] == nil && member != "monitor" && member != "old_policy" {
 			add(member, "none")
 		}
-		heading := strings.TrimSuffix(member, "_tools")
+		heading := strings.TrimPrefix(strings.TrimSuffix(member, "_tools"), "old_")
 		for _, line := range lines[member] {
 			sayf("%-9s%s", heading, line)
 			heading = ""

@@ -12,6 +12,7 @@ import (
 
 	"github.com/grit-mcp/grit/internal/hook"
 	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/internal/state/guarded"
 	"github.com/grit-mcp/grit/internal/state/pin"
 	"github.com/grit-mcp/grit/ledger"
 )
@@ -98,6 +99,11 @@ func trust(c *cli.Context) error {
 	// A change may be why the policy does not load, and is then all that there is to show.
 	if err != nil && policies == nil {
 		return err
+	}
+	if policies != nil && (c.Bool("yes") || !c.Bool("json")) {
+		if err := p.CheckPerson(guarded.Command{Name: "trust policy"}); err != nil {
+			return err
+		}
 	}
 	items := slices.Concat(policies, tools, hooks)
 	if c.Bool("json") {

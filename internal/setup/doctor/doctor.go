@@ -56,6 +56,7 @@ func Examine(ctx context.Context, p *project.Project) []Finding {
 		return e.findings
 	}
 	if e.run("policy", "valid", e.loadPolicy) {
+		e.layers()
 		e.run("clients", "no configured server is unwrapped", e.configurations)
 		e.addSections()
 		e.run("rules", "no misspelt tool or scanner rule was found", e.rules)
@@ -116,6 +117,9 @@ func (e *exam) addSections() {
 	for _, name := range e.policy.Servers() {
 		if !slices.ContainsFunc(e.servers, func(g *clients.Guard) bool { return g.Project.Root == e.project.Root && g.Launch.Name == name }) {
 			launch := policy.Launch{Name: name}
+			if e.isUpper(e.policy.Server(launch).Rule) { // No client is known to start it here.
+				continue
+			}
 			e.servers = append(e.servers, &clients.Guard{Project: e.project, Policy: e.policy, Launch: launch, Server: e.policy.Server(launch)})
 		}
 	}

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/grit-mcp/grit/internal/base/jsonfile"
+	"github.com/grit-mcp/grit/internal/base/tomltree"
 	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/internal/setup/clients"
 	"github.com/grit-mcp/grit/policy"
@@ -62,8 +62,13 @@ func (e *exam) rules() {
 			tools[name] = append(tools[name], t.Name)
 		}
 	}
+	for _, t := range e.policy.Server(policy.Launch{Name: "builtin", Builtin: true}).Tools {
+		tools[t.Server] = append(tools[t.Server], t.Name)
+	}
 	for _, h := range e.policy.Hooks {
-		e.unmatched(h.Tools, h.Rule, tools)
+		if !e.isUpper(h.Rule) {
+			e.unmatched(h.Tools, h.Rule, tools)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(agents)) {
 		if agent, _ := e.policy.Agent(name); agent != nil {
@@ -100,7 +105,11 @@ func (e *exam) unmatched(globs []string, rule string, tools map[string][]string)
 func (e *exam) narrowed(t *policy.Tool) {
 	for _, own := range t.Allow[1:] {
 		for _, root := range own.Paths {
-			if !clients.Overlaps(root, t.Allow[0].Paths) {
+			switch {
+			case clients.Overlaps(root, t.Allow[0].Paths) || e.isUpper(own.Rule) || policy.FromOld(own.Rule):
+			case e.isUpper(t.Allow[0].Rule):
+				e.add(Warning, fmt.Sprintf("allowing %s has no effect (%s), since %s does not allow it", root, own.Rule, t.Allow[0].Rule), "allow it in both, or remove it")
+			default:
 				e.add(Warning, fmt.Sprintf("allowing %s has no effect, since a tool's allow only narrows the top level's (%s)", root, own.Rule),
 					"put it in an allow above the first [heading]")
 			}
@@ -111,7 +120,7 @@ func (e *exam) narrowed(t *policy.Tool) {
 // unanchored finds patterns that start at the personal project's own folder, where no tool may go.
 func (e *exam) unanchored() {
 	for _, p := range slices.Concat(e.policy.Deny, e.policy.ReadOnly, e.policy.Unprotect) {
-		if e.project.Personal && !slices.ContainsFunc([]string{"/", "~", "**/"}, func(start string) bool { return strings.HasPrefix(p.Glob, start) }) {
+		if e.project.Personal && !e.isUpper(p.Rule) && !slices.ContainsFunc([]string{"/", "~", "**/"}, func(start string) bool { return strings.HasPrefix(p.Glob, start) }) {
 			e.add(Problem, fmt.Sprintf("%q matches nothing, since the personal project has no files of its own (%s)", p.Glob, p.Rule), `start it with "/" or "~/"`)
 		}
 	}
@@ -138,19 +147,18 @@ func (e *exam) pinned(g *clients.Guard) []string {
 	return slices.Sorted(maps.Keys(file.Servers[g.Server.Name]))
 }
 
-// agentTools returns the tools key of each agent that has one. The policy has
-// loaded, so the file is either well formed or absent.
+// agentTools returns the tools key of each agent that has one in the project's file.
 func (e *exam) agentTools() map[string][]string {
-	var file struct {
-		Agents map[string]struct{ Tools []string }
-	}
 	data, _ := os.ReadFile(e.policy.Files[0])
 	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	e.failed(toml.Unmarshal(data, &file))
+	top, _ := tomltree.Parse("", data) // What is wrong with the file has been said.
 	agents := map[string][]string{}
-	for name, agent := range file.Agents {
-		if agent.Tools != nil {
-			agents[name] = agent.Tools
+	for _, agent := range top.Get("agents").Members() {
+		if tools := agent.Get("tools"); tools != nil {
+			agents[agent.Key] = []string{}
+			for _, glob := range tools.Members() {
+				agents[agent.Key] = append(agents[agent.Key], glob.Text)
+			}
 		}
 	}
 	return agents

@@ -113,7 +113,7 @@ func (e *exam) snapshots(ctx context.Context) {
 		measured[what] = true
 		defer in.Close()
 		bounds := p.Snapshot
-		usage, err := in.Store().Check(ctx, snap.Scope{Roots: roots, Files: files, Exclude: bounds.Exclude,
+		usage, err := in.Store().Check(ctx, snap.Scope{Roots: roots, Files: files, Exclude: in.Exclusions(p),
 			Limits: snap.Limits{MaxFiles: bounds.MaxFiles, MaxBytes: bounds.MaxBytes}})
 		switch {
 		case e.failed(err):

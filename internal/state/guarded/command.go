@@ -58,6 +58,8 @@ func (c Command) Reach() Reach {
 		return Project
 	case "approve":
 		return only(c.Operands > 0 || c.has("watch"), Project)
+	case "trust policy": // This is the part of trust that accepts a policy file, which other projects may obey too.
+		return Everywhere
 	case "trust":
 		return only(c.has("yes") || !c.has("json"), Project)
 	case "run", "call":
