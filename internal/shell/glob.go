@@ -63,7 +63,9 @@ func (r *reader) match(s *scope, folder, component string) []string {
 	var matches []string
 	for _, entry := range r.list(s.abs(folder + ".")) {
 		name := entry.Name()
-		r.spend(len(pattern) / 16)
+		if !r.spend(len(pattern)) {
+			return nil
+		}
 		if name[0] == '.' && pattern[0] != '.' || isFolder && entry.Type().IsRegular() {
 			continue
 		}

@@ -243,7 +243,7 @@ func (r Rules) actionFor(p Path, name string, kind contain.Kind) Action {
 	case scratch, pathglob.Under(p.Path, r.Folders.Cache):
 		return Run
 	case kind == contain.Git:
-		if strings.HasSuffix(name, ".lock") || strings.HasSuffix(name, "/.git/info/exclude") || p.Effect == Change && strings.HasSuffix(name, "/.git/info") {
+		if r.harmlessInGit(p, name) {
 			return Run
 		}
 		return Deny
@@ -260,4 +260,16 @@ func (r Rules) actionFor(p Path, name string, kind contain.Kind) Action {
 		}
 	}
 	return Approve
+}
+
+// harmlessInGit names the changes to a .git that are ordinary work.
+func (r Rules) harmlessInGit(p Path, name string) bool {
+	switch {
+	case strings.HasSuffix(name, ".lock"), strings.HasSuffix(name, "/.git/info/exclude"):
+		return true
+	case strings.HasSuffix(name, "/.git/info"):
+		return p.Effect == Change
+	}
+	// This is the .git of a clone that the same command makes, as of a template.
+	return p.Effect == Delete && p.Missing && filepath.Base(name) == ".git" && filepath.Dir(name) != r.Folders.Project
 }

@@ -56,6 +56,28 @@ func TestCommandStartsInItsWorkdir(t *testing.T) {
 	g.denied("command", "twin", `{"script":"rm spec.md","cwd":"docs"}`, "docs/spec.md is read-only")
 }
 
+func TestApprovalForAWhileCoversOneEntryOfAList(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProject(t, "[commands]\napprove = [\"git push\", \"make deploy\"]\n"+toolEntry("echo", takesCommand))
+	g := guardedIn(p)
+	p.Grit("approve", g.held("echo", shRuns("git push origin a")), "--for", "1h")
+	g.MustCall("echo", shRuns("git push origin b"))
+	g.held("echo", shRuns("make deploy"))
+	g.held("echo", shRuns("git push --force origin b"), "a forced or deleting push")
+}
+
+func TestMonitoringKeepsAnOrganisationsCommands(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProject(t, "[commands]\ndeny = [\"make clean\"]\n"+toolEntry("echo", takesCommand))
+	p.Write(strings.Replace(testkit.OrganisationPolicy, "~", p.Home, 1), "version = 1\n[commands]\ndeny = [\"terraform apply\"]\napprove = [\"helm install\"]\n")
+	g := guardedIn(p, "--monitor")
+	g.MustCall("echo", shRuns("make clean; npm publish"))
+	g.MustCall("echo", shRuns("cat .env"))
+	g.denied("command", "echo", shRuns("make clean; terraform apply"), `"terraform apply"`)
+	g.held("echo", shRuns("make clean; helm install shop"), `"helm install"`)
+	g.held("echo", shRuns("npm publish; helm install shop"), `"helm install"`)
+}
+
 func TestCommandUnderMonitoring(t *testing.T) {
 	t.Parallel()
 	p := testkit.NewProject(t, toolEntry("echo", takesCommand))
