@@ -16,7 +16,10 @@ import (
 
 // Mask returns text with its secrets masked. A host passes the text of a
 // [Reply.Err] through it before the agent sees that.
-func (g *Gate) Mask(text string) string { return g.project.Mask(text) }
+func (g *Gate) Mask(text string) string {
+	g.learnSecrets()
+	return g.project.Mask(text)
+}
 
 // checkConfinable refuses a policy that requires a sandbox of a gate that starts no server.
 func (g *Gate) checkConfinable(r *rules) error {

@@ -21,8 +21,8 @@ type listedTool struct {
 
 // ListTools returns a result of tools/list, such as {"tools":[{"name":"save"}]},
 // as the agent may see it. It leaves out the tools that would be denied, checks
-// the others against their pins, and screens their text. All but the tools is
-// kept, and the whole page is if no tool is changed or left out.
+// the others against their pins, and screens their text. A page in which
+// nothing changes is returned as it is; any other is marked as private to caches.
 func (g *Gate) ListTools(page []byte) ([]byte, error) {
 	if _, err := rawjson.Parse(page); err != nil {
 		return nil, fmt.Errorf("the list of tools cannot be read: %w", err)
@@ -71,6 +71,10 @@ func (g *Gate) ListTools(page []byte) ([]byte, error) {
 	screened, err := g.screen("tools/list page", rest)
 	if err != nil || same && bytes.Equal(screened, rest) {
 		return page, err
+	}
+	// This page is for one agent under one policy, so no shared cache may give it to another.
+	if scope := rawjson.Of(screened).Get("cacheScope"); scope.Present() && !scope.Is("private") {
+		screened = rawjson.With(screened, "cacheScope", []byte(`"private"`))
 	}
 	return rawjson.With(screened, "tools", fmt.Appendf(nil, "[%s]", bytes.Join(shown, []byte(",")))), nil
 }

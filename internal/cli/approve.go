@@ -121,6 +121,10 @@ func describeRule(rule state.Rule) string {
 	return fmt.Sprintf("%s (%s)", rule.Entry, rule.Place)
 }
 
+func describeStanding(a state.Standing) string {
+	return fmt.Sprintf("approved until %s for agent %s: %s; `grit reject %s` ends that", a.Until.Local().Format(time.DateTime), a.Agent, describeRule(a.Rule), a.Call)
+}
+
 func reject(c *cli.Context) error {
 	if err := wantArgs(c, 1, 1); err != nil {
 		return err
@@ -190,7 +194,7 @@ func listHeld(c *cli.Context, p *project.Project) error {
 	}
 	standing, err := p.State.Standing()
 	for _, a := range standing {
-		sayf("approved until %s for agent %s: %s; `grit reject %s` ends that", a.Until.Local().Format(time.DateTime), a.Agent, describeRule(a.Rule), a.Call)
+		sayf("%s", describeStanding(a))
 	}
 	return err
 }

@@ -40,6 +40,8 @@ type shownCall struct {
 	Undoes       ledger.ID        `json:"undoes,string,omitzero"`
 	Diff         string           `json:"diff"`
 	Refs         []ledger.RefMove `json:"refs,omitzero"`
+	Approval     ledger.ID        `json:"approval,string,omitzero"`
+	Approver     string           `json:"approver,omitzero"`
 }
 
 func showCall(c *cli.Context) error {
@@ -86,7 +88,7 @@ func showCall(c *cli.Context) error {
 	}
 	if asJSON {
 		if err := printJSON(shownCall{newLogEntry(entry, mask), call.Decision, call.Rule, call.Class, call.Mutates, call.AllowNetwork, call.Policy,
-			call.Arguments, call.Result, call.Shared, call.RolledBack, call.NotCovered, call.Undoes, diff.String(), call.Refs}); err != nil {
+			call.Arguments, call.Result, call.Shared, call.RolledBack, call.NotCovered, call.Undoes, diff.String(), call.Refs, call.Approval, call.Approver}); err != nil {
 			return err
 		}
 	}
@@ -143,6 +145,9 @@ func printCall(c *ledger.Call) {
 	}
 	field("reason", stepAndReason(c))
 	field("rule", c.Rule)
+	if c.Approver != "" {
+		field("approved", fmt.Sprintf("by %s, in record %s", c.Approver, c.Approval))
+	}
 	field("class", c.Class)
 	excerpt("arguments", c.Arguments)
 	excerpt("result", c.Result)

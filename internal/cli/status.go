@@ -32,6 +32,7 @@ type statusReport struct {
 	OldPolicy    []string               `json:"old_policy,omitzero"` // It has the files whose old text still holds.
 	Running      []state.Wrapper        `json:"running"`
 	Held         []heldReport           `json:"held"`
+	Standing     []state.Standing       `json:"standing,omitzero"`
 	Labels       map[string]state.Label `json:"labels"`
 	Tokens       []token.Listing        `json:"tokens"`
 	ChangedTools []string               `json:"changed_tools"`
@@ -97,6 +98,8 @@ func gatherStatus(p *project.Project) (r statusReport, problems []error) {
 	for _, h := range held {
 		r.Held = append(r.Held, reportHeld(h))
 	}
+	r.Standing, err = store.Standing()
+	check("held", err)
 	r.Labels, err = store.Labels()
 	check("labels", err)
 	r.Tokens, err = p.Tokens.Live()
@@ -137,6 +140,9 @@ func (r statusReport) print() {
 	}
 	for _, h := range r.Held {
 		add("held", "%s; see `grit approve`", h.headline())
+	}
+	for _, a := range r.Standing {
+		add("held", "%s", describeStanding(a))
 	}
 	for _, agent := range slices.Sorted(maps.Keys(r.Labels)) {
 		add("labels", "agent %s: %s", agent, describeLabel(r.Labels[agent]))

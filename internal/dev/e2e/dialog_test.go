@@ -125,6 +125,7 @@ func TestStandingApprovalPassesWhatItsRuleWouldHold(t *testing.T) {
 	g.MustCall("post", `{"n":2}`)
 	guardedIn(p).MustCall("post_more", `{}`)
 	g.has(g.approvalOf(), `"name":"approve"`, "for 1h")
+	g.has(p.Grit("status")+p.Grit("show", g.lastEntry().ID), "approved until", "approved   by ")
 	g.has(p.Grit("approve"), "no call is held", "approved until", "test/post*")
 	g.lacks(p.Grit("explain", "test", "post"), "held")
 

@@ -86,3 +86,11 @@ func TestTaskCancelledWithAnEmptyReplyIsCancelled(t *testing.T) {
 	s.Request("tasks/cancel", `{"taskId":"t",`+modernMeta+`}`)
 	wantStory(p, "write cancelled a")
 }
+
+func TestFilteredListIsPrivate(t *testing.T) {
+	p, s := wired(t, "", "")
+	for tool, scope := range map[string]string{"read": "public", "remove": "private"} {
+		p.Write(p.ToolsFile(), `{"tools":[{"name":"`+tool+`"}],"ttlMs":5,"cacheScope":"public"}`)
+		wantParts(t, s.Request("tools/list", `{`+modernMeta+`}`).Line, `"ttlMs":5,"cacheScope":"`+scope+`"`)
+	}
+}
