@@ -183,7 +183,7 @@ func looksGiven(text []byte, i int) bool {
 	switch {
 	case end == i:
 		return inBare(next) || isQuote(next)
-	case end == i+16 || isDigit(next):
+	case end >= i+minPlainToken || isDigit(next):
 		return true
 	}
 	return inBare(next) && inBare(byteAt(text, end+1)) && next != '=' || end-i >= 8 && isRandom(text[i:end])
@@ -230,7 +230,8 @@ func (b *binding) fillsLine() bool {
 func (b *binding) isSecret() bool {
 	value := b.value.of(b.text)
 	random := len(value) >= 8 && hasRandom(value)
-	if len(value) < minPassword || !random && !some(value, isDigit) || some(value, isSpace) {
+	chosen := isChosen(value)
+	if !random && !chosen || some(value, isSpace) {
 		return false
 	}
 	claim := claimOf(b.name)
@@ -243,7 +244,7 @@ func (b *binding) isSecret() bool {
 	var secret bool
 	switch claim {
 	case claimsPassword:
-		secret = random && b.takesAnyToken() || isChosen(value) && b.takesChosen()
+		secret = random && b.takesAnyToken() || chosen && b.takesChosen()
 	case claimsToken:
 		secret = random && len(value) >= 10 && b.takesAnyToken()
 	case claimsMaybe:
@@ -285,8 +286,12 @@ func (b *binding) takesChosen() bool {
 	return (tight || b.fillsLine()) && (!inCode || tight && isVariable) && !(every(value, isName) && bytes.ContainsRune(value, '.'))
 }
 
-// isStatement knows where a space alone gives a value: in SQL, a Dockerfile, and the settings of Redis.
+// isStatement knows where a space alone gives a value: in SQL, a Dockerfile, the settings
+// of Redis, and a line of .netrc that grep has taken from its place.
 func (b *binding) isStatement() bool {
+	if string(b.name) == "password" && b.fillsLine() && isAlnum(b.text[b.value.start]) && !bytes.ContainsRune(b.value.of(b.text), '.') {
+		return true
+	}
 	before, _ := wordBefore(b.text, b.nameStart)
 	return is(b.name, "password") && b.text[b.value.start-1] == '\'' || string(before) == "ENV" ||
 		is(b.name, "requirepass") || is(b.name, "masterauth")
@@ -324,6 +329,10 @@ func (b *binding) isCode() bool {
 		return strings.IndexByte("+.,;:)", first) >= 0 && strings.IndexByte("+.,:(=", last) >= 0 && !isRandom(bytes.Map(onlyAlnum, value))
 	}
 	if selector.matches(value) || b.text[b.value.start-1] == ' ' && call.matches(ahead(b.text, b.value.start, len(value)+3)) {
+		return true
+	}
+	// In a statement, a secret would have quotes.
+	if bytes.HasSuffix(b.text[:b.value.start], []byte(" = ")) && byteAt(b.text, b.value.end) == ';' || bytes.Contains(value, []byte("})")) && !b.fillsLine() {
 		return true
 	}
 	if every(value, inPlainToken) {

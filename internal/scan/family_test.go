@@ -32,8 +32,8 @@ func encoded(text string) string { return base64.StdEncoding.EncodeToString([]by
 
 // Each @@ is tried as each sort of password that its place can hold.
 func TestPasswordFamilies(t *testing.T) {
-	plain := []string{random(1, 12), random(2, 32), "Winter" + "2031x", "8f14e45fceea167a" + "5a36dedd4bea2543"}
-	punctuated := append([]string{"Kq!" + random(3, 8) + "#z7", "Tr0ub4" + "dor!#3", random(4, 6) + "@$" + random(5, 6) + "*"}, plain...)
+	plain := []string{random(1, 12), random(2, 32), "Winter" + "2031x", "wmaqit" + "hufzorked", "8f14e45fceea167a" + "5a36dedd4bea2543"}
+	punctuated := append([]string{"Kq!" + random(3, 8) + "#z7", "Tr0ub4" + "dor!#3", "Correct!" + "Horse#Staple", random(4, 6) + "@$" + random(5, 6) + "*"}, plain...)
 	for _, family := range []struct {
 		rule      string
 		passwords []string
@@ -61,7 +61,7 @@ func TestPasswordFamilies(t *testing.T) {
 			`<add key="SmtpPassword" value="@@" />`, `<entry key="db.password">@@</entry>`, "<key>Password</key>\n\t<string>@@</string>",
 			"- name: DB_PASSWORD\n  value: @@\n", `{"name": "DB_PASSWORD", "value": "@@"}`, `{"client_secret":"@@","a":1}`, `"{\"password\":\"@@\"}"`,
 			"spring.datasource.password=@@\r\n", "[db]\npassword = @@\n", `password := "@@"`, `'password' => '@@',`, `const password: string = "@@";`,
-			`define('DB_PASSWORD', '@@');`, `ds.setPassword("@@");`, `env["DB_PASS"] = "@@"`, "ENV DB_PASSWORD @@\n", "requirepass @@\n",
+			`define('DB_PASSWORD', '@@');`, `ds.setPassword("@@");`, `env["DB_PASS"] = "@@"`, "ENV DB_PASSWORD @@\n", "requirepass @@\n", "  password @@\n",
 			"Server=db;User Id=sa;Password=@@;Encrypt=true", "host=db password=@@ dbname=shop", "app --password @@ --verbose", "app --db-password=@@ run",
 			`["app", "--password", "@@"]`, "app\t--password\t@@\t-v", "ALTER ROLE app WITH PASSWORD '@@';", "${DB_PASSWORD:-@@}", "+SMTP_PASS=@@\n", ".env:3:DB_PASS=@@\n",
 		}},
@@ -205,7 +205,8 @@ func TestWhatOnlyLooksLikeASecret(t *testing.T) {
 		"--- PASS: TestX509Parse (0.00s)", "PWD=/home/ann/src2", "passwordHash: sha256", "{token:e.t,key:n(r[0],1),password:t.p1||a}", "secret: !Ref DbSecret1",
 		"Authorization: Bearer $TOKEN", "Authorization: `Bearer ${token}`", "Authorization: Bearer <access-token>", "Authorization: Basic " + encoded("user:password"),
 		"Authorization: 'Bearer ' + token", "authorization: AWS_IAM", "Bearer authentication-scheme", "Cookie: theme=dark; lang=en-GB", "Set-Cookie: sid=; Max-Age=0",
-		"Enter your login and password below.", "token zjg725aiemhlv6p3 was revoked", "mysql -u root -p shop", "mysql -h db -P3306", "docker run --name mysql -p 3306:3306 mysql", "mkdir -p /var/lib/mysql",
+		"Enter your login and password below.", "token zjg725aiemhlv6p3 was revoked",
+		"exports.apiKey = _chunk536WYGSZcjs.t;", "f(e,{access_token:t})}))}async function g(){}", "mysql -u root -p shop", "mysql -h db -P3306", "docker run --name mysql -p 3306:3306 mysql", "mkdir -p /var/lib/mysql",
 		"kind: Secret\ndata:\n  a: {{ .Values.a | b64enc }}\n  b: <base64>\n", "kind: SecretStore\ndata:\n  a: some words\n", "fe80:5432:a:b:c1d2e3f4",
 		"public_key = " + encoded(random(1, 32)), "key_id: " + random(2, 20), "author: " + random(3, 20), "cipher_key = TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256",
 		"api_key = 0123456789abcdef0123456789abcdef", "token: xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxx1",

@@ -111,14 +111,18 @@ func search(text []byte, from, to int, levels Levels, dictionaries [2]*dictionar
 		return spans
 	}
 	var read progress
+	var all *collector
 	catalogue().filter.each(text, from, to, func(r *rule, at int) {
 		if !levels.of(r.kind).on() || read.covers(r, at) {
 			return
 		}
 		if r.matchAll != nil {
-			found, end := r.collect(text, at)
-			spans = append(spans, found...)
-			read.note(r, at, end)
+			if all == nil {
+				all = newCollector()
+			}
+			all.rule, all.spans = r, all.spans[:0]
+			read.note(r, at, r.matchAll(text, at, all.found))
+			spans = append(spans, all.spans...)
 			return
 		}
 		start, end := r.match(text, at)

@@ -107,12 +107,18 @@ func isUUID(value []byte) bool {
 	return len(value) == 36 && value[8] == '-' && value[13] == '-' && isHexNumber(value)
 }
 
-// isChosen reports whether value could be a password that a person made up,
-// such as a word and a year. Words alone cannot be told from a name or a label.
+// isChosen reports whether value could be a password that a person made up, such
+// as a word and a year. Readable words alone cannot be told from a name or a label.
 func isChosen(value []byte) bool {
 	printable := func(c byte) bool { return c > ' ' && c <= '~' && c != '\\' && c != '/' }
-	return len(value) >= 6 && some(value, isDigit) && every(value, printable) &&
-		bytes.Count(value, []byte(".")) < 2 && !bytes.Contains(value, []byte("0-9"))
+	if len(value) < minPassword || !every(value, printable) || bytes.Count(value, []byte(".")) >= 2 || bytes.Contains(value, []byte("0-9")) {
+		return false
+	}
+	if some(value, isDigit) || len(value) >= 10 && bytes.ContainsAny(value[1:len(value)-1], "!#") {
+		return true
+	}
+	odd, pairs := oddPairs(value)
+	return len(value) >= 12 && every(value, isLetter) && 4*odd >= pairs && 100*inWords(value) < 45*len(value)
 }
 
 // words yields the runs of letters and of digits in text. A capital starts a new word.

@@ -24,9 +24,18 @@ type rule struct {
 	matchAll func(text []byte, at int, found func(start, end int)) (read int)
 }
 
-func (r *rule) collect(text []byte, at int) (spans []span, read int) {
-	read = r.matchAll(text, at, func(start, end int) { spans = append(spans, span{start, end, r}) })
-	return spans, read
+// A collector gathers what a rule's matchAll finds. One serves a whole search,
+// since a new function for each keyword would cost more than most rules do.
+type collector struct {
+	rule  *rule
+	spans []span
+	found func(start, end int)
+}
+
+func newCollector() *collector {
+	c := new(collector)
+	c.found = func(start, end int) { c.spans = append(c.spans, span{start, end, c.rule}) }
+	return c
 }
 
 const (

@@ -79,7 +79,7 @@ func TestTextThatEndsAtAKeyword(t *testing.T) {
 				catalogue().filter.each([]byte(text), 0, len(text), func(found *rule, at int) { hit = hit || found == r && at == 0 })
 				end := 0
 				if r.matchAll != nil {
-					_, end = r.collect([]byte(text), 0)
+					end = r.matchAll([]byte(text), 0, newCollector().found)
 				} else {
 					_, end = r.match([]byte(text), 0)
 				}
