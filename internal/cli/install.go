@@ -84,6 +84,7 @@ func install(c *cli.Context) error {
 		}
 		return said, nil
 	})
+	warnOfImageLeaks(here)
 	if plain && notOnPath != nil {
 		notef("a project's file starts plain `grit`, which is not on PATH; add %s to it", filepath.Dir(self))
 	}

@@ -60,7 +60,7 @@ func Examine(ctx context.Context, p *project.Project) []Finding {
 		e.run("clients", "no configured server is unwrapped", e.configurations)
 		e.addSections()
 		e.run("rules", "no misspelt tool or scanner rule was found", e.rules)
-		e.run("secrets", "the vault has all that the policy names", e.secrets)
+		e.run("secrets", "the vault has all that the policy names", func() { e.secrets(); e.knownSecrets() })
 		e.run("trust", "no hook or changed tool is waiting", e.trust)
 		e.run("undo", "every tool that writes has a snapshot", e.undo)
 		e.run("snapshots", "no tool snapshots a tree", func() { e.snapshots(ctx) })

@@ -14,6 +14,9 @@ import (
 	"github.com/grit-mcp/grit/internal/project"
 )
 
+// aPack stands for the files that hold snapshots.
+const aPack = ".grit/snapshots/000001.pack"
+
 // ImageLeaks returns a warning for each ignore file at the project's top that
 // keeps a secret file out of container images, but lets in the snapshots that
 // hold a copy of it.
@@ -29,7 +32,7 @@ func ImageLeaks(p *project.Project) (findings []Finding) {
 			continue
 		}
 		patterns := ignorePatterns(string(content))
-		if secret := secretPattern(patterns); secret != "" && !excludes(patterns, ".grit/snapshots/000001.pack") {
+		if secret := secretPattern(patterns); secret != "" && !excludes(patterns, aPack) {
 			findings = append(findings, Finding{
 				Check: "secrets", Level: Warning,
 				Message: fmt.Sprintf("%s lists %s but not .grit, whose snapshots hold a copy that `COPY . .` would put in an image", name, secret),
