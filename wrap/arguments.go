@@ -1,6 +1,7 @@
 package wrap
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 
@@ -66,6 +67,7 @@ func (d *decision) containPaths() error {
 		return err
 	}
 	if !d.rules.alone { // The snapshot goes by what the whole policy found.
+		d.asGiven = d.arguments
 		d.arguments, d.paths, d.named, d.aliases = rawjson.Splice(d.arguments, p.edits), p.paths, p.named, p.aliases
 	}
 	if p.denial != nil {
@@ -151,9 +153,14 @@ func (d *decision) cedarPermits() error {
 	if err != nil {
 		return err
 	}
-	return denied(d.rules.CheckCedar(policy.Call{
+	call := policy.Call{
 		Agent: d.gate.agent, Tool: d.name, Entry: d.tool.Tool, Arguments: d.arguments, Paths: d.paths, Label: policyLabel(label.Join(d.variablesLabel())),
-	}))
+	}
+	if why := d.rules.CheckCedar(call); why != nil || d.asGiven == nil || bytes.Equal(d.asGiven, d.arguments) {
+		return denied(why)
+	}
+	call.Arguments = d.asGiven
+	return denied(d.rules.CheckCedarAsGiven(call))
 }
 
 // fillSecrets makes the arguments that leave. The agent's own value for a

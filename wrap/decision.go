@@ -21,6 +21,7 @@ type decision struct {
 
 	named    []string    // the paths that the call may change
 	facts    shell.Facts // of its shell commands
+	asGiven  []byte      // the arguments, before their paths were made absolute
 	window   *snap.Window
 	outgoing []byte // the arguments, with their secrets
 }
