@@ -48,7 +48,7 @@ func run(grit string, names, wrapper []string) error {
 		return err
 	}
 	parts := map[string]func() error{
-		"calls": b.RoundTrips, "memory": b.Memory, "history": b.History,
+		"calls": b.RoundTrips, "layers": b.Layers, "memory": b.Memory, "history": b.History,
 		"undo":     func() error { return undo.Run(os.Stdout, grit) },
 		"alarms":   func() error { return alarms.Run(os.Stdout, "internal/dev/interop/node_modules", ".tools") },
 		"recall":   func() error { return alarms.Recall(os.Stdout, ".tools") },
@@ -56,7 +56,7 @@ func run(grit string, names, wrapper []string) error {
 		"commands": func() error { return commands.Run(os.Stdout, dir, "internal/dev/interop/node_modules") },
 	}
 	if len(names) == 0 {
-		names = []string{"calls", "memory", "history", "undo", "alarms", "recall", "scan", "commands"}
+		names = []string{"calls", "layers", "memory", "history", "undo", "alarms", "recall", "scan", "commands"}
 	}
 	fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
 	for _, name := range names {
