@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -72,13 +73,14 @@ func (s *Store) Revert(ctx context.Context, how Revert) (report Report, merged [
 
 // A reversion works out what each path is to become.
 type reversion struct {
-	store   *Store
-	ctx     context.Context
-	how     Rollback
-	target  *record
-	changes map[string][]change // of each path, oldest first
-	chosen  map[string]change   // from what is wanted to what is expected to be there
-	merged  []string
+	store     *Store
+	ctx       context.Context
+	how       Rollback
+	target    *record
+	changes   map[string][]change // of each path, oldest first
+	chosen    map[string]change   // from what is wanted to what is expected to be there
+	merged    []string
+	conflicts map[string]string // that the plan does not find by itself
 }
 
 func newReversion(ctx context.Context, s *Store, how Revert) (*reversion, error) {
@@ -91,7 +93,7 @@ func newReversion(ctx context.Context, s *Store, how Revert) (*reversion, error)
 	}
 	r := &reversion{
 		store: s, ctx: ctx, target: target, how: Rollback{DryRun: how.DryRun, Force: how.Force, Starting: how.Starting},
-		changes: map[string][]change{}, chosen: map[string]change{},
+		changes: map[string][]change{}, chosen: map[string]change{}, conflicts: map[string]string{},
 	}
 	for _, c := range how.Changes {
 		path := s.tree.absolute(c.Path)
@@ -104,7 +106,26 @@ func newReversion(ctx context.Context, s *Store, how Revert) (*reversion, error)
 	return r, nil
 }
 
+// makeRoom settles the folders of files that come back. A person's file may have
+// been in a folder that the calls made, and the calls may then have deleted it.
+func (r *reversion) makeRoom() {
+	for _, c := range byPath(r.chosen) {
+		for dir := filepath.Dir(c.path); c.before.kind != absent && dir != "/"; dir = filepath.Dir(dir) {
+			above, isChosen := r.chosen[dir]
+			switch {
+			case !isChosen || above.before.isDir():
+			case above.before.kind == absent:
+				delete(r.chosen, dir)
+			default:
+				c.before = entry{}
+				r.chosen[c.path], r.conflicts[c.path] = c, "its folder was a file before"
+			}
+		}
+	}
+}
+
 func (r *reversion) exactPlan() (*plan, error) {
+	r.makeRoom()
 	p := newPlan(r.ctx, r.store, r.target, r.how)
 	p.wanted = r.chosen
 	return p, p.make(r.chosen)
@@ -116,7 +137,7 @@ func (r *reversion) plan() (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	conflicts, revised := map[string]string{}, false
+	revised := false
 	for _, path := range slices.Sorted(maps.Keys(r.chosen)) {
 		_, changedSince := p.conflicts[path]
 		if !changedSince && len(r.changes[path]) == 1 {
@@ -128,15 +149,15 @@ func (r *reversion) plan() (*plan, error) {
 			return nil, err
 		}
 		if conflict != "" {
-			conflicts[path] = conflict
+			r.conflicts[path] = conflict
 		}
 	}
-	if !revised {
-		return p, nil
+	if revised {
+		p, err = r.exactPlan()
 	}
-	p, err = r.exactPlan()
-	for path, conflict := range conflicts {
-		if _, known := p.conflicts[path]; !known && !p.kept[path] {
+	for path, conflict := range r.conflicts {
+		_, isChosen := r.chosen[path]
+		if _, known := p.conflicts[path]; isChosen && !known && !p.kept[path] {
 			p.conflicts[path] = conflict
 		}
 	}

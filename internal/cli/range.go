@@ -46,6 +46,9 @@ func readChoice(c *cli.Context, p *project.Project, mask func(string) string) (c
 	if choice.Paths, err = history.NewPaths(p.Root, paths); err != nil {
 		return choice, usagef(c, "%v", err)
 	}
+	if choice.Conversation, err = p.Conversations().Inside(p.Root); err != nil {
+		return choice, err
+	}
 	choice.PassedOver = func(entry *ledger.Call) {
 		notef("passed over %s, which only made or rewrote files that git ignores; `grit %s %d` takes it", nameEntry(entry, mask), c.Command.Name, entry.ID)
 	}

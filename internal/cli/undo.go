@@ -145,6 +145,9 @@ func (u undone) print() {
 	for _, n := range u.Uncovered {
 		sayf("not covered: %s (%s)", n.Path, n.Reason)
 	}
+	for _, n := range u.Warnings {
+		notef("%s: %s", n.Path, n.Reason)
+	}
 	for _, path := range u.Staged {
 		sayf("still staged: %s (git's index has the change; `git add` the file to drop it)", path)
 	}
@@ -198,8 +201,9 @@ func (u undone) printJSON() error {
 		Conflicts  []note          `json:"conflicts"`
 		Left       []note          `json:"left"`
 		NotCovered []note          `json:"not_covered"`
+		Warnings   []note          `json:"warnings"`
 		Staged     []string        `json:"staged"`
 		Committed  bool            `json:"committed"`
 	}{optionalID(u.ID), optionalID(prompt), undoes, u.how.DryRun, project.Changes(u.Changes), u.Merged,
-		notes(u.Conflicts), notes(u.Left), notes(u.Uncovered), u.Staged, u.Committed})
+		notes(u.Conflicts), notes(u.Left), notes(u.Uncovered), notes(u.Warnings), u.Staged, u.Committed})
 }

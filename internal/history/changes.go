@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -50,7 +49,7 @@ func recordedPath(p *project.Project, path string) string { return asRecorded(p.
 // isPlaceholder reports whether a client's sandbox made or removed the path. While a
 // command runs, a sandbox puts an empty read-only dot-file at each name that it forbids.
 func isPlaceholder(m snap.Change, c *ledger.Call) bool {
-	if c.Client == "" || m.Kind == snap.Modified || !strings.HasPrefix(filepath.Base(m.Path), ".") {
+	if c.Client == "" || m.Kind == snap.Modified || !strings.Contains("/"+m.Path, "/.") {
 		return false
 	}
 	v := m.Before

@@ -24,9 +24,7 @@ type Choice struct {
 	Range Range // if zero, the newest prompt, or call without one, whose changes stand
 	Paths Paths
 
-	// ByAgent is set inside a guarded call. With no range, only the prompts of
-	// that call's Conversation count, if it is known.
-	ByAgent      bool
+	// Conversation is set if an agent asks. Only that conversation's calls then count.
 	Conversation string
 
 	// Pick chooses among the prompts of conversations that overlapped, the newest first.
@@ -66,9 +64,10 @@ func (s *Selection) Name() string {
 // A chooser reads the entries that have snapshots, newest first, and no further back than it must.
 type chooser struct {
 	Choice
-	ctx     context.Context
-	project *project.Project
-	undone  *reversals
+	ctx       context.Context
+	project   *project.Project
+	undone    *reversals
+	onlyLooks bool
 
 	next   func() (*ledger.Call, error, bool)
 	stop   func()
@@ -115,12 +114,12 @@ func (c *chooser) inRange() (*Selection, error) {
 		if err != nil {
 			return nil, err
 		}
-		if entry != nil && s.takes(entry) && c.worthTaking(entry) {
+		if entry != nil && s.takes(entry) && c.worthTaking(entry) && c.mayTake(entry) {
 			entries = append(entries, entry)
 		}
 	}
 	// An outside change is not among the entries read, and nor is one of a chain that was set aside.
-	if s.single && entries == nil && c.worthTaking(s.entry) {
+	if s.single && entries == nil && c.worthTaking(s.entry) && c.mayTake(s.entry) {
 		entries = append(entries, s.entry)
 	}
 	selection, err := c.selection(entries)
@@ -180,6 +179,9 @@ func (c *chooser) readGroups(after ledger.ID) error {
 func (c *chooser) isCallers(entry *ledger.Call) bool {
 	return c.Conversation == "" || entry.Conversation == c.Conversation
 }
+
+// mayTake is isCallers for a range. An agent may look at anything, but undo only its own work.
+func (c *chooser) mayTake(entry *ledger.Call) bool { return c.onlyLooks || c.isCallers(entry) }
 
 func (c *chooser) addToGroup(call *ledger.Call) {
 	id := cmp.Or(call.Prompt, call.ID)

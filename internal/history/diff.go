@@ -28,6 +28,7 @@ type Diff struct {
 func NewDiff(ctx context.Context, p *project.Project, choice Choice) (*Diff, error) {
 	c := newChooser(ctx, p, choice)
 	defer c.stop()
+	c.onlyLooks = true
 	d := &Diff{store: p.Store()}
 	if choice.Range.IsZero() {
 		s, err := c.newest()
@@ -65,6 +66,13 @@ func DiffOf(ctx context.Context, p *project.Project, c *ledger.Call) (*Diff, err
 	d.changes, _, err = measured(ctx, p, c, Paths{})
 	d.Uncertain = d.changes.uncertain()
 	return d, err
+}
+
+// Paths returns the files and links that changed, in order. Folders are not among them.
+func (d *Diff) Paths() []string {
+	isFile := func(v snap.Version) bool { return exists(v) && !v.Mode.IsDir() }
+	paths, _ := d.changes.without(func(c change) bool { return !isFile(c.Before) && !isFile(c.After) }).byPath()
+	return paths
 }
 
 // Files yields the difference in each file, in the order of their paths. Only one file is in memory at a time.

@@ -40,8 +40,9 @@ type Result struct {
 	Left      []snap.Note   // changes that stay, though the rest went back
 	Uncertain []string      // the paths in Left that Force would take
 	Uncovered []snap.Note
-	Staged    []string // paths whose copy in git's index still has the change
-	Committed bool     // a commit has been made since the calls began
+	Warnings  []snap.Note // what could not be put back, such as an owner, or could not be checked
+	Staged    []string    // paths whose copy in git's index still has the change
+	Committed bool        // a commit has been made since the calls began
 }
 
 // Undo takes back the chosen calls as one rollback, and keeps later edits. It
@@ -73,7 +74,9 @@ func Undo(ctx context.Context, p *project.Project, how Options) (*Result, error)
 		}
 	}
 	switch {
-	case s.running != nil && !how.ByAgent:
+	case len(s.Entries) == 0 && how.Conversation != "":
+		return nil, c.nothing()
+	case s.running != nil && how.Conversation == "": // an agent's own call is running, of course
 		return nil, hint.With(fmt.Errorf("call %d is still running", s.running.ID), "wait for it, or cancel it in the client; `grit pause` stops further calls")
 	case len(s.Entries) == 0:
 		return nil, hint.With(fmt.Errorf("%w: no covered file changed there", ErrNothing), "`grit log` shows what each call changed")
@@ -87,6 +90,7 @@ type undoing struct {
 	how    Options
 	record ledger.Record
 	result Result
+	inUse  bool // a file is in conflict because it is open
 }
 
 // comesFirst reports whether an interrupted rollback must be finished before s is taken.
@@ -231,10 +235,14 @@ func (u *undoing) revert(how snap.Revert, whole []snap.Change) error {
 			return err
 		}
 		rest := u.leaveIgnored(how.Changes)
-		if len(rest) == len(how.Changes) {
-			return hint.With(snap.ErrConflict, "name the other paths after --, or pass --force: the older lines then win, and what they replace is stored")
+		switch {
+		case len(rest) < len(how.Changes):
+			how.Changes = rest
+		case u.inUse:
+			return hint.With(err, "stop what has the file open, or name the other paths after --")
+		default:
+			return hint.With(err, "name the other paths after --, or pass --force: the older lines then win, and what they replace is stored")
 		}
-		how.Changes = rest
 	}
 }
 
@@ -246,6 +254,7 @@ func (u *undoing) attempt(how snap.Revert, whole []snap.Change) (err error) {
 			report.Changes = whole
 		}
 		u.result.Changes, u.result.Merged, u.result.Conflicts = report.Changes, merged, report.Conflicts
+		u.result.Warnings, u.inUse = report.Warnings, len(report.InUse) > 0
 		for _, c := range report.Remaining {
 			if err == nil && c.After.Mode.IsDir() {
 				u.result.Left = append(u.result.Left, snap.Note{Path: c.Path, Reason: "it holds other files"})

@@ -58,8 +58,8 @@ func (f *File) Patch() string {
 func (f *File) Display() string {
 	var b strings.Builder
 	put := func(paint *color.Color, line string) { b.WriteString(paint.Sprint(text.Escape(line)) + "\n") }
-	bold, cyan := color.New(color.Bold), color.New(color.FgCyan)
-	paints := map[byte]*color.Color{'-': color.New(color.FgRed), '+': color.New(color.FgGreen), ' ': color.New(color.Reset)}
+	bold, cyan, plain := color.New(color.Bold), color.New(color.FgCyan), color.New(color.Reset)
+	paints := map[byte]*color.Color{'-': color.New(color.FgRed), '+': color.New(color.FgGreen), ' ': plain, '\\': plain}
 	if f.onlyPermissions() {
 		put(bold, f.permissionsLine())
 		return b.String()
@@ -68,16 +68,12 @@ func (f *File) Display() string {
 		put(bold, line)
 	}
 	if f.Binary {
-		put(paints[' '], f.binaryLine())
+		put(plain, f.binaryLine())
 	}
 	for h := range f.Hunks() {
 		put(cyan, h.Header())
-		for _, line := range h.Lines {
-			content, ended := strings.CutSuffix(line.Text, "\n")
-			put(paints[line.Sign], string(line.Sign)+content)
-			if !ended {
-				put(paints[' '], noNewline)
-			}
+		for _, line := range h.Readable() {
+			b.WriteString(paints[line.Sign].Sprint(string(line.Sign)+line.Text) + "\n")
 		}
 	}
 	return b.String()

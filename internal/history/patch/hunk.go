@@ -3,8 +3,11 @@ package patch
 import (
 	"fmt"
 	"iter"
+	"slices"
+	"strings"
 
 	"github.com/grit-mcp/grit/internal/base/lines"
+	"github.com/grit-mcp/grit/internal/base/text"
 )
 
 const contextLines = 3
@@ -24,6 +27,24 @@ type Hunk struct {
 // Header returns the line that starts the hunk in a unified diff.
 func (h Hunk) Header() string {
 	return fmt.Sprintf("@@ -%s +%s @@", span(h.Start, h.End), span(h.NewStart, h.NewEnd))
+}
+
+// Readable returns the lines as inert text, without their endings. A missing
+// final newline gets a line of its own, with the sign '\\'. A carriage return
+// shows only where the hunk's lines differ in that.
+func (h Hunk) Readable() (readable []Line) {
+	ending := "\r\n"
+	if slices.ContainsFunc(h.Lines, func(l Line) bool { return strings.HasSuffix(l.Text, "\n") && !strings.HasSuffix(l.Text, "\r\n") }) {
+		ending = "\n"
+	}
+	for _, line := range h.Lines {
+		content, ended := strings.CutSuffix(line.Text, ending)
+		readable = append(readable, Line{line.Sign, text.Escape(content)})
+		if !ended {
+			readable = append(readable, Line{noNewline[0], noNewline[1:]})
+		}
+	}
+	return readable
 }
 
 func span(start, end int) string {
