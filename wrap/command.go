@@ -167,7 +167,7 @@ func (c *completion) reportOffLimits(forbidden []snap.Change) error {
 	if c.tool.UndoStray && !c.cancelled {
 		return deny(c.tool.ruleOf("stray"), "it changed what the policy protects: "+paths, `leave those files alone, or set the tool's stray to "warn"`)
 	}
-	if !c.found.Shared {
+	if len(certainOf(forbidden)) > 0 {
 		c.addWarning(fmt.Sprintf("this call changed what the policy protects: %s; `grit rollback %s` undoes the call", c.detail(paths), c.id))
 	}
 	return nil

@@ -60,14 +60,20 @@ func (c *completion) measure() error {
 		return c.reportOffLimits(forbidden)
 	}
 	stray := slices.DeleteFunc(c.gate.project.HideInPaths(measured.Changes), func(change snap.Change) bool { return !change.Stray })
+	certain := certainOf(stray)
 	switch {
 	case len(stray) == 0:
 	case c.tool.UndoStray && !c.cancelled:
 		return deny(c.tool.ruleOf("stray"), "it changed what it did not name: "+listPaths(stray), `name every path in the call, or set the tool's stray to "warn"`)
-	case !measured.Shared:
-		c.addWarning(fmt.Sprintf("this call also changed what it did not name: %s; `grit rollback %s` undoes the call", c.detail(listPaths(stray)), c.id))
+	case len(certain) > 0:
+		c.addWarning(fmt.Sprintf("this call also changed what it did not name: %s; `grit rollback %s` undoes the call", c.detail(listPaths(certain)), c.id))
 	}
 	return nil
+}
+
+// certainOf returns the changes that an agent is warned of. It might undo another call's work if it were told of the rest.
+func certainOf(changes []snap.Change) []snap.Change {
+	return slices.DeleteFunc(slices.Clone(changes), func(change snap.Change) bool { return change.Uncertain })
 }
 
 // undoIfRefused rolls back a refused call, once: by the time of a late reply,
@@ -86,23 +92,49 @@ func (c *completion) undoIfRefused() {
 	g := c.gate
 	record := ledger.Record{Agent: g.agent, Server: g.name, Undoes: c.id}
 	report, _, err := g.project.RecordRollback(record, func(starting func(string) error) (snap.Report, error) {
+		if c.tool.UndoStray {
+			return c.window.UndoAll(c.ctx, starting)
+		}
 		return c.window.Undo(c.ctx, starting)
 	})
 	c.undone = err == nil && len(report.Changes) > 0
-	switch {
-	case err != nil:
+	if err != nil {
 		r.aftermath = fmt.Sprintf("its changes remain (%s), and `grit rollback %s` can try again", c.detail(err.Error()), c.id)
-	case len(report.Remaining) > 0:
-		r.aftermath = "others could write while it ran, so only the paths that it named were undone, and these changes remain: " + c.detail(listPaths(report.Remaining))
-	case c.undone:
-		r.aftermath = "its changes were undone"
-	default:
-		r.aftermath = "it had changed no covered file"
+		return
 	}
+	// What was left may be a person's. The mark also keeps the call within reach of `rollback last`.
+	c.found.Shared = c.found.Shared || len(report.Remaining) > 0
+	r.aftermath = c.describeUndo(report)
 }
 
-func listPaths(changes []snap.Change) string {
-	const most = 5
+// describeUndo lists each file that an automatic undo touched or left.
+func (c *completion) describeUndo(report snap.Report) string {
+	// Past this many the agent's context is worth more than the names, which the log has in full.
+	const most = 50
+	list := func(changes []snap.Change) string {
+		paths := c.detail(listSome(c.gate.project.HideInPaths(changes), most))
+		if len(changes) > most {
+			paths += fmt.Sprintf(" (`grit show %s` lists them)", c.id)
+		}
+		return paths
+	}
+	switch {
+	case len(report.Changes)+len(report.Remaining) == 0:
+		return "it had changed no covered file"
+	case len(report.Remaining) == 0:
+		return "its changes were undone: " + list(report.Changes)
+	}
+	undone := "nothing was undone"
+	if len(report.Changes) > 0 {
+		undone = "undone: " + list(report.Changes)
+	}
+	return fmt.Sprintf("%s; these changes remain, as it did not name them and they may be someone else's: %s; `grit rollback %s` takes them back too",
+		undone, list(report.Remaining), c.id)
+}
+
+func listPaths(changes []snap.Change) string { return listSome(changes, 5) }
+
+func listSome(changes []snap.Change, most int) string {
 	var paths []string
 	for _, change := range changes[:min(len(changes), most)] {
 		paths = append(paths, fmt.Sprintf("%.200q", change.Path))

@@ -144,9 +144,9 @@ func (r rolledBack) print() {
 	}
 	for _, c := range r.report.Changes {
 		if c.Kind == snap.Deleted {
-			sayf("%s %s", remove, c.Path)
+			sayf("%s %s%s", remove, c.Path, restoredMarks(c))
 		} else {
-			sayf("%s %s", restore, c.Path)
+			sayf("%s %s%s", restore, c.Path, restoredMarks(c))
 		}
 	}
 	for _, c := range r.report.Remaining {

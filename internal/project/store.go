@@ -10,18 +10,23 @@ import (
 )
 
 // Store returns the snapshot store. Changes that it finds late, such as those
-// of a killed call, go into the ledger.
+// of a killed call, go into the ledger, and so do those made between calls.
 func (p *Project) Store() *snap.Store {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.store == nil {
-		p.store = snap.Open(p.Root, snap.Options{Private: []string{p.Keys()}, KeyDir: p.Keys(), Amended: p.recordLateChanges, Progress: p.options.Progress})
+		p.store = snap.Open(p.Root, snap.Options{Private: []string{p.Keys()}, KeyDir: p.Keys(), Amended: p.recordLateChanges, Outside: p.recordOutside, Progress: p.options.Progress})
 	}
 	return p.store
 }
 
 func (p *Project) recordLateChanges(window string, found snap.Result) {
 	_, err := p.Append(&ledger.Record{Kind: ledger.KindChanges, Window: window, Changes: Changes(p.HideInPaths(found.Changes))})
+	p.report(err)
+}
+
+func (p *Project) recordOutside(window string, found snap.Result) {
+	_, err := p.Append(&ledger.Record{Kind: ledger.KindOutside, Window: window, Changes: Changes(p.HideInPaths(found.Changes))})
 	p.report(err)
 }
 
@@ -58,7 +63,7 @@ func (p *Project) Scope(rules *policy.Policy, server *policy.Server, tool *polic
 func Changes(changes []snap.Change) []ledger.Change {
 	var kept []ledger.Change
 	for _, c := range changes {
-		kept = append(kept, ledger.Change{Path: c.Path, Kind: string(c.Kind), Stray: c.Stray})
+		kept = append(kept, ledger.Change{Path: c.Path, Kind: string(c.Kind), Stray: c.Stray, Uncertain: c.Uncertain})
 	}
 	return kept
 }
@@ -97,6 +102,10 @@ func (p *Project) RecordRollback(record ledger.Record, rollback func(starting fu
 	result := ledger.Record{Kind: ledger.KindResult, Ref: id, Duration: time.Since(began), NotCovered: Notes(report.Uncovered)}
 	if err == nil {
 		result.Outcome, result.Changes = ledger.OK, Changes(p.HideInPaths(report.Changes))
+		// The report's marks are those of what was undone. A rollback is sure of its own changes.
+		for i, c := range result.Changes {
+			result.Changes[i] = ledger.Change{Path: c.Path, Kind: c.Kind}
+		}
 	} else {
 		result.Outcome, result.Reason = ledger.Error, err.Error()
 	}

@@ -109,7 +109,7 @@ func TestFirstReleaseDecrypts(t *testing.T) {
 func TestFirstReleaseRollsBack(t *testing.T) {
 	const removal, forced, interrupted = "2", "7", "24"
 	p := copyOfFirstRelease(t)
-	wantOutput(p, "removed cut.txt\n", "rollback", interrupted)
+	wantOutput(p, "removed cut.txt (uncertain: something else may have changed it)\n", "rollback", interrupted)
 	p.Grit("snapshots", "prune")
 	p.Grit("rollback", forced)
 	p.WantFile("notes.txt", "by a person\n")
