@@ -283,6 +283,23 @@ func TestOldPolicy(t *testing.T) {
 	}
 }
 
+func TestAnUpperHookThatACallAddsNeedsTrust(t *testing.T) {
+	const kept, added = "[[hooks]]\nwhen = 'before'\ncommand = 'kept'\n", "[[hooks]]\nwhen = 'before'\ncommand = 'added'\n"
+	o, l := layered(t, "", kept+added, "")
+	l.Old = map[string][][]byte{l.Person: {[]byte(kept)}}
+	p, err := LoadLayers(o, l)
+	if err != nil || len(p.Hooks) != 2 || !p.Hooks[0].Trusted || p.Hooks[1].Trusted {
+		t.Errorf("got %+v, %v", p.Hooks, err)
+	}
+}
+
+func TestADeniedBuiltinToolKeepsItsNature(t *testing.T) {
+	s := load(t, "[builtin.read]\naction = 'deny'\n[builtin.shell]\naction = 'deny'").Server(Launch{Name: "builtin", Builtin: true})
+	if read, shell := s.StandIn("read"), s.StandIn("shell"); read.Mutates || read.Snapshot != CoverNone || shell.CommandArguments == nil {
+		t.Errorf("got %+v and %+v", read, shell)
+	}
+}
+
 func TestFallback(t *testing.T) {
 	o := newProject(t, policyFile, "allow = ['.', 'x']", "src/.grit/.gitignore", "")
 	outer := o.Root

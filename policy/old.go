@@ -97,6 +97,10 @@ func both(fresh *Policy, old []*Policy) *Policy {
 		p.Snapshot = saferSnapshot(p.Snapshot, o.Snapshot)
 		p.Hooks = addHooks(p.Hooks, part)
 	}
+	// A hook that a call may have added needs a review, whatever its layer.
+	for i, h := range p.Hooks {
+		p.Hooks[i].Trusted = h.Trusted && slices.ContainsFunc(old[0].Hooks, h.same)
+	}
 	p.Commands = commandsOfAll(p.parts)
 	p.setBy = whoSet(p.parts, p, (*Policy).SetBy, func(p *Policy) map[string]string {
 		values := scanValues(p.Scan)
@@ -233,17 +237,18 @@ func saferSnapshot(a, b Snapshot) Snapshot {
 	return Snapshot{exclude, min(a.MaxFiles, b.MaxFiles), min(a.MaxBytes, b.MaxBytes), max(a.MaxStore, b.MaxStore), max(a.Keep, b.Keep)}
 }
 
+func (h Hook) same(other Hook) bool {
+	return h.After == other.After && slices.Equal(h.Tools, other.Tools) && slices.Equal(h.Command, other.Command)
+}
+
 // addHooks adds the part's hooks that are not in all yet, so that none runs
 // twice. They go furthest from the tool, since the upper layers' are nearest.
 func addHooks(all []Hook, from part[*Policy]) []Hook {
 	var before, after []Hook
 	for _, h := range from.value.Hooks {
-		same := func(known Hook) bool {
-			return known.After == h.After && slices.Equal(known.Tools, h.Tools) && slices.Equal(known.Command, h.Command)
-		}
 		h.Rule = from.mark(h.Rule)
 		switch {
-		case slices.ContainsFunc(all, same):
+		case slices.ContainsFunc(all, h.same):
 		case h.After:
 			after = append(after, h)
 		default:

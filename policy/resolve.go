@@ -24,8 +24,8 @@ func (s *Server) Tool(name string) (*Tool, *Denial) {
 
 // StandIn returns the cautious entry, with inferred paths, for what has none of
 // its own. With a name, that is a denied tool that monitoring lets run: it
-// mutates, and keeps what an organisation's layer says of it. With an empty
-// name it is the read of a resource.
+// mutates, unless it is a client's own, and keeps what an organisation's layer
+// says of it. With an empty name it is the read of a resource.
 func (s *Server) StandIn(name string) *Tool {
 	p := s.policy
 	t := &Tool{
@@ -39,17 +39,22 @@ func (s *Server) StandIn(name string) *Tool {
 	if p.options.Personal {
 		t.Snapshot = CoverPaths
 	}
-	if s.parts != nil && s.parts[0].value.hasOrganisation() {
+	if s.parts != nil && (s.builtin || s.parts[0].value.hasOrganisation()) {
 		return s.parts[0].value.StandIn(name)
 	}
-	if !s.hasOrganisation() {
+	var entries []*entry
+	if s.hasOrganisation() {
+		e, _ := s.sections[0].pick(name) // What it denies is refused before any other key matters.
+		entries = append(entries, e)
+	} else if !s.builtin {
 		return t
 	}
-	e, _ := s.sections[0].pick(name) // What it denies is refused before any other key matters.
-	bound := s.merged(name, []*entry{e}, nil)
-	bound.Snapshot, bound.Secrets = t.Snapshot, nil
-	s.addLayers(bound, name)
-	return bound
+	known := s.merged(name, entries, nil)
+	if !s.builtin {
+		known.Snapshot, known.Secrets = t.Snapshot, nil
+	}
+	s.addLayers(known, name)
+	return known
 }
 
 func (s *Server) hasOrganisation() bool {

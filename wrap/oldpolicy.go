@@ -33,10 +33,7 @@ func (d *decision) watchPolicy(id ledger.ID) error {
 		return nil
 	}
 	g := d.gate
-	owner, err := g.watch.process()
-	if err == nil {
-		err = g.project.OldPolicies.Begin(g.project.Root, id.String(), owner, d.rules.Texts())
-	}
+	err := g.project.OldPolicies.Begin(g.project.Root, id.String(), g.watch.process(), d.rules.Texts())
 	if err != nil {
 		return hint.With(fmt.Errorf("cannot keep the policy's text for the time of the call: %w", err), "make %s a folder that you can write", g.project.Keys())
 	}
@@ -45,14 +42,13 @@ func (d *decision) watchPolicy(id ledger.ID) error {
 
 // process returns the process whose exit ends the gate's open calls. It is this
 // one, unless a host has named another.
-func (w *watch) process() (lineage.Process, error) {
+func (w *watch) process() lineage.Process {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	var err error
 	if w.owner.PID == 0 {
-		w.owner, err = lineage.Of(os.Getpid())
+		w.owner, _ = lineage.Of(os.Getpid()) // Without one, a killed call merely stays open for longer.
 	}
-	return w.owner, err
+	return w.owner
 }
 
 // endWatch makes a change to the policy during the call hold. It needs only the

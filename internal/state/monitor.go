@@ -3,6 +3,7 @@ package state
 import (
 	"maps"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/grit-mcp/grit/internal/base/jsonfile"
@@ -33,7 +34,9 @@ type Monitor struct {
 
 // OpenMonitor returns the switch of the project at root. It touches no file.
 func OpenMonitor(root, keys string) *Monitor {
-	return &Monitor{root: root, file: jsonfile.File[monitorDoc]{Path: filepath.Join(keys, "monitor.json"), Loss: "ends `grit monitor` in every project"}}
+	// JSON would replace the bytes of a path that are not UTF-8, and it would then never be found.
+	quoted := strconv.Quote(root)
+	return &Monitor{root: quoted[1 : len(quoted)-1], file: jsonfile.File[monitorDoc]{Path: filepath.Join(keys, "monitor.json"), Loss: "ends `grit monitor` in every project"}}
 }
 
 // State returns nil if the switch is off.

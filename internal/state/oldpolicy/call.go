@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -23,25 +24,26 @@ import (
 // the members, and each later one has the files that a person has accepted
 // since. Appending takes no lock, and cannot bring back a file that is gone.
 type call struct {
-	Version int               `json:"version,omitzero"`
-	Project string            `json:"project,omitzero"`
-	ID      string            `json:"call,omitzero"`
-	Began   time.Time         `json:"began,omitzero"`
-	Owner   lineage.Process   `json:"owner,omitzero"`
-	Files   map[string][]byte `json:"files"` // An absent file is null.
+	Version int             `json:"version,omitzero"`
+	Project string          `json:"project,omitzero"`
+	ID      string          `json:"call,omitzero"`
+	Began   time.Time       `json:"began,omitzero"`
+	Owner   lineage.Process `json:"owner,omitzero"`
+	Files   byPath[[]byte]  `json:"files"` // An absent file is null.
 
 	path string
 }
 
 func (c call) line() ([]byte, error) {
-	line, err := json.Marshal(c, json.FormatNilSliceAsNull(true), jsontext.AllowInvalidUTF8(true))
+	line, err := json.Marshal(c, jsontext.AllowInvalidUTF8(true))
 	return append(line, '\n'), err
 }
 
-// abandoned reports whether the call's process has gone. Of one from an earlier
-// boot or another container that cannot be known, so it is given a day.
+// abandoned reports whether the call's process has gone. Of one in another
+// container that cannot be known, so it is given a day.
 func (c call) abandoned() bool {
-	return c.Owner.Ended() || time.Since(c.Began) > 24*time.Hour && !c.Owner.Running()
+	restarted := c.Owner.Scope != "" && !strings.HasPrefix(c.Owner.Scope, lineage.Boot())
+	return restarted || c.Owner.Ended() || time.Since(c.Began) > 24*time.Hour && !c.Owner.Running()
 }
 
 func (c call) versions() map[string]Version {

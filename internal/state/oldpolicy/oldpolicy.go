@@ -44,6 +44,12 @@ func (v Version) Content() []byte {
 // Files has the old versions of files, by path and oldest first.
 type Files map[string][]Version
 
+// MarshalJSON keeps every byte of a path.
+func (f Files) MarshalJSON() ([]byte, error) { return byPath[[]Version](f).MarshalJSON() }
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (f *Files) UnmarshalJSON(data []byte) error { return (*byPath[[]Version])(f).UnmarshalJSON(data) }
+
 // Texts returns the content of each version.
 func (f Files) Texts() map[string][][]byte {
 	texts := map[string][][]byte{}
