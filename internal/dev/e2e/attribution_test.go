@@ -104,7 +104,7 @@ func TestBackgroundDeletionIsAnOutsideChange(t *testing.T) {
 	p := testkit.NewProject(t, toolEntry("sh"))
 	p.Write("src/a.js", "code")
 	g := guardedIn(p)
-	g.shell("(until [ -e " + p.Out + "/go ]; do sleep 0.02; done; rm src/a.js) >/dev/null 2>&1 & true")
+	g.shell("sh -c 'until [ -e " + p.Out + "/go ]; do sleep 0.02; done; rm src/a.js' >/dev/null 2>&1 & true")
 	p.Write(p.Out+"/go", "")
 	p.Eventually("the file goes", func() bool { return p.Read("src/a.js") == testkit.Absent })
 	g.shell("touch other")
