@@ -114,6 +114,8 @@ func (o *opening) scan(ctx context.Context, scope Scope, watch bool) (err error)
 			o.newlyOmitted = append(o.newlyOmitted, o.scanner.tree.relative(path))
 		}
 	}
+	o.records.loaded = map[uint64]*record{}
+	defer func() { o.records.loaded = nil }()
 	for _, t := range o.capture.trackers {
 		b, ok := found[t.top.name]
 		if !ok {

@@ -25,7 +25,7 @@ type capture struct {
 	scanner     *scanner
 	ctx         context.Context
 	rules       rules
-	named       []string
+	named       pathSet
 	watch       bool // more captures will follow
 	maxFiles    int  // see walk
 	trackers    []*tracker
@@ -65,8 +65,17 @@ func (c *capture) scanScope(roots []string) error {
 		}
 	}
 	slices.Sort(trees) // a folder before what is in it
-	for i, path := range slices.Concat(trees, slices.Sorted(slices.Values(c.named))) {
-		if c.scanner.tree.forbidden(path) || slices.ContainsFunc(c.trackers, func(t *tracker) bool { return t.covers(path) }) {
+	scanned := map[string][]*tracker{}
+	covered := func(path string) bool {
+		for above := range upFrom(path) {
+			if slices.ContainsFunc(scanned[above], func(t *tracker) bool { return t.covers(path) }) {
+				return true
+			}
+		}
+		return false
+	}
+	for i, path := range slices.Concat(trees, c.named) {
+		if c.scanner.tree.forbidden(path) || covered(path) {
 			continue
 		}
 		r := root{path: anchor(path), persistent: i < len(trees)}
@@ -74,7 +83,10 @@ func (c *capture) scanScope(roots []string) error {
 		if err := c.scan(r); err != nil {
 			return err
 		}
+		scanned[r.path] = append(scanned[r.path], c.trackers[len(c.trackers)-1])
 	}
+	// The roots that commit returns are then in the order of the trackers.
+	slices.SortStableFunc(c.trackers, func(a, b *tracker) int { return cmp.Compare(a.top.name, b.top.name) })
 	return nil
 }
 
@@ -88,7 +100,7 @@ func (c *capture) commit(budget int64) ([]root, error) {
 		}
 		roots = append(roots, root{t.top.name, t.unfiltered, t.persistent, t.top.entry})
 	}
-	return roots, nil
+	return sortRoots(roots), nil
 }
 
 func (t *tracker) commit(ctx context.Context, budget *int64) error {

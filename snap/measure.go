@@ -2,13 +2,12 @@ package snap
 
 import (
 	"context"
-	"slices"
 	"time"
 )
 
 // recapture stores the present state of what a window covered when it began.
 func (s *scanner) recapture(ctx context.Context, r *record) (*capture, []root, *delta, error) {
-	c := &capture{scanner: s, ctx: ctx, rules: rules{s.tree, r.exclude}, named: slices.Concat(r.named, r.files)}
+	c := &capture{scanner: s, ctx: ctx, rules: rules{s.tree, r.exclude}, named: newPathSet(r.named, r.files)}
 	c.frozen = s.records.frozenIn(r, r.before)
 	for next := r.before; ; {
 		for _, tree := range next {
@@ -28,7 +27,7 @@ func (s *scanner) recapture(ctx context.Context, r *record) (*capture, []root, *
 		// in it. So does a new folder that is excluded, if a named path is in it.
 		next = nil
 		for _, u := range byPath(d.unknown) {
-			if u.after.kind == excluded && u.before.covered() && (u.before.kind != absent || holdsAny(u.path, c.named)) {
+			if u.after.kind == excluded && u.before.covered() && (u.before.kind != absent || c.named.reachesInto(u.path)) {
 				next = append(next, root{path: u.path, unfiltered: true})
 			}
 		}
@@ -58,6 +57,6 @@ func (s *scanner) measure(ctx context.Context, r *record, late bool) (*delta, er
 }
 
 // belongsTo reports whether c is under one of paths, or is a folder made on the way to one.
-func (c change) belongsTo(paths []string) bool {
-	return withinAny(c.path, paths) || c.before.kind == absent && c.after.isDir() && holdsAny(c.path, paths)
+func (c change) belongsTo(paths pathSet) bool {
+	return paths.covers(c.path) || c.before.kind == absent && c.after.isDir() && paths.reachesInto(c.path)
 }

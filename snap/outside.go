@@ -105,7 +105,7 @@ func (rs *records) changesSince(b baseline, now root) (map[string]change, error)
 // deduct makes each change in d start from where r left its path, if r came after the last capture.
 func (rs *records) deduct(d *delta, r, last *record, now root) error {
 	onlyNamed := r.ended <= last.stateTime()
-	if onlyNamed && r.extended <= last.stateTime() {
+	if onlyNamed && r.extended <= last.stateTime() || len(r.overrides) == 0 && !touches(r.after, now.path) {
 		return nil
 	}
 	own, err := rs.delta(r)

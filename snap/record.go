@@ -47,8 +47,8 @@ type record struct {
 	undoes      uint64 // for a rollback, its target
 	budget      int64  // the most bytes that measuring may store
 	exclude     []string
-	named       []string
-	files       []string
+	named       pathSet
+	files       pathSet
 	gaps        []gap
 	before      []root
 	after       []root
@@ -61,6 +61,9 @@ type records struct {
 	tree    *workTree
 	objects *objects
 	markers markers
+
+	// loaded, while it is not nil, spares reading a window once for each root of a capture.
+	loaded map[uint64]*record
 }
 
 func (rs *records) encode(r *record) []byte {
@@ -100,9 +103,9 @@ func (rs *records) parse(id uint64, data []byte) (*record, error) {
 	oneRoot := func() root { return root{path(), d.flag(), d.flag(), d.entry()} }
 	r := &record{
 		id, d.signed(), d.flag(), d.flag(), d.number(), d.signed(),
-		decodeList(d, d.string), decodeList(d, path), decodeList(d, path),
+		decodeList(d, d.string), newPathSet(decodeList(d, path)), newPathSet(decodeList(d, path)),
 		decodeList(d, func() gap { return gap{path(), kind(d.number())} }),
-		decodeList(d, oneRoot), decodeList(d, oneRoot),
+		sortRoots(decodeList(d, oneRoot)), sortRoots(decodeList(d, oneRoot)),
 		decodeList(d, func() change { return change{path(), d.entry(), d.entry()} }),
 		annex{},
 	}
@@ -137,11 +140,18 @@ func (rs *records) load(id uint64) (*record, error) {
 	if !rs.objects.has(windowKey(id)) || rs.objects.horizon().hides(id) {
 		return nil, hint.With(ErrPruned, "older snapshots are pruned; to keep more, raise keep or max_store under [snapshot] in the policy")
 	}
+	if r := rs.loaded[id]; r != nil {
+		return r, nil
+	}
 	data, err := rs.objects.get(windowKey(id))
 	if err != nil {
 		return nil, err
 	}
-	return rs.parse(id, data)
+	r, err := rs.parse(id, data)
+	if err == nil && rs.loaded != nil {
+		rs.loaded[id] = r
+	}
+	return r, err
 }
 
 func parseID(id string) (uint64, error) {

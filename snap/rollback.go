@@ -96,7 +96,7 @@ func (s *Store) rollback(ctx context.Context, id string, how Rollback, only func
 // choose returns the changes that are to be undone.
 func (p *plan) choose(only func(*record, change) bool) (map[string]change, error) {
 	s := p.store
-	var paths []string
+	var paths pathSet
 	for _, given := range p.how.Paths {
 		path := s.tree.absolute(given)
 		changed := p.choices()
@@ -106,7 +106,7 @@ func (p *plan) choose(only func(*record, change) bool) (map[string]change, error
 		if !holdsAny(path, changed) {
 			return nil, hint.With(fmt.Errorf("there is no change to undo at %s", s.tree.relative(path)), "`grit show` lists what a call changed")
 		}
-		paths = append(paths, p.withDatabase(path)...)
+		paths = newPathSet(paths, p.withDatabase(path))
 	}
 	return without(p.wanted, func(path string, c change) bool {
 		return s.tree.forbidden(path) || paths != nil && !c.belongsTo(paths) || only != nil && !only(p.target, c)

@@ -76,7 +76,7 @@ func Open(project string, options Options) *Store {
 	s.lock = newLock(s.objects.path("lock"), s.waiter)
 	s.turn = &turn{newLock(s.objects.path("turn"), s.waiter), 5 * time.Second}
 	s.markers = markers{s.objects}
-	s.records = &records{s.tree, s.objects, s.markers}
+	s.records = &records{tree: s.tree, objects: s.objects, markers: s.markers}
 	s.scanner = newScanner(s.records, s.amendments, s.progress)
 	s.restorer = &restorer{s.tree, s.objects, s.progress}
 	s.pruner = &pruner{s.objects, s.records, s.markers, s.progress}

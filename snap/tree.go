@@ -230,11 +230,9 @@ type root struct {
 
 // lookup returns what a capture had at path. What it did not look at counts as excluded.
 func (o *objects) lookup(roots []root, path string) (entry, error) {
-	top := root{entry: entry{kind: excluded}}
-	for _, r := range roots {
-		if within(path, r.path) && len(r.path) > len(top.path) {
-			top = r
-		}
+	top, found := nearestRoot(roots, path)
+	if !found {
+		return entry{kind: excluded}, nil
 	}
 	e := top.entry
 	for _, name := range components(path, top.path) {

@@ -246,7 +246,7 @@ func (w *walk) recheck(at dirent) error {
 // refresh brings the tracker up to date: from events where they can be relied
 // on and full is false, else by walking it all. It reports which it did. The named
 // paths are looked at in any case.
-func (t *tracker) refresh(ctx context.Context, full bool, named []string, maxFiles int) (walked bool, err error) {
+func (t *tracker) refresh(ctx context.Context, full bool, named pathSet, maxFiles int) (walked bool, err error) {
 	w := &walk{tracker: t, ctx: ctx, maxFiles: maxFiles, polling: len(t.linked) <= 64}
 	w.group.SetLimit(workers)
 	t.drain()
@@ -255,7 +255,7 @@ func (t *tracker) refresh(ctx context.Context, full bool, named []string, maxFil
 	if statErr != nil || t.top.kind != folder || st.Ino != t.top.stamp.inode {
 		t.stale = true
 	}
-	allNamed := withinAny(t.top.name, named)
+	allNamed := named.covers(t.top.name)
 	walked = full || t.stale || t.watcher == nil || t.nodes <= t.scanner.smallTree || allNamed
 	if walked {
 		err = errors.Join(w.visit(t.top, t.top.name, &st, statErr), w.group.Wait())

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -87,10 +86,12 @@ func resolveParent(path string) string {
 
 // withTargets returns the paths, and for each link what it leads to: a call that
 // names a link may change either. So too a database comes with its side files.
-func (w *workTree) withTargets(paths []string) (all []string) {
+func (w *workTree) withTargets(paths []string) pathSet {
+	var all []string
+	seen := map[string]bool{}
 	for _, path := range paths {
-		for path = resolveParent(w.absolute(path)); !slices.Contains(all, path); {
-			all = append(all, path)
+		for path = resolveParent(w.absolute(path)); !seen[path]; {
+			all, seen[path] = append(all, path), true
 			if target, err := os.Readlink(path); err != nil {
 				break
 			} else if filepath.IsAbs(target) {
@@ -100,7 +101,7 @@ func (w *workTree) withTargets(paths []string) (all []string) {
 			}
 		}
 	}
-	return withSideFiles(all)
+	return newPathSet(withSideFiles(all))
 }
 
 // anchor returns the highest path that a call would have to create to reach path.
