@@ -120,10 +120,10 @@ func (p *plan) reverse(r *record, steps []*step) error {
 	return run.apply(func() error { return nil })
 }
 
-// passesThrough reports whether applying c can leave its path as e for a moment.
+// passesThrough reports whether applying c, or reversing it after a failure, can leave its path as e for a moment.
 func (c change) passesThrough(e entry) bool {
 	if e.kind == absent {
 		return c.clears() || c.before.kind == absent
 	}
-	return e.isDir() && (c.before.isDir() && e.mode == c.before.mode|0o700 || c.after.isDir() && !c.before.isDir())
+	return e.isDir() && (c.before.isDir() && e.mode == c.before.mode|0o700 || c.after.isDir() != c.before.isDir())
 }

@@ -16,8 +16,7 @@ import (
 // A change is what one entry did to one path.
 type change struct {
 	snap.Change
-	entry     *ledger.Call
-	Uncertain bool
+	entry *ledger.Call
 }
 
 // changes are in the order in which they were made.
@@ -38,7 +37,8 @@ func measured(ctx context.Context, p *project.Project, c *ledger.Call, paths Pat
 	for _, m := range result.Changes {
 		madeOnTheWay := m.Kind == snap.Created && m.After.Mode.IsDir() && paths.leadsTo(m.Path)
 		if (paths.Holds(m.Path) || madeOnTheWay) && !isPlaceholder(m, c) {
-			found = append(found, change{m, c, len(uncertain) > 0 && uncertain[recordedPath(p, m.Path)]})
+			m.Uncertain = m.Uncertain || len(uncertain) > 0 && uncertain[recordedPath(p, m.Path)]
+			found = append(found, change{m, c})
 		}
 	}
 	return found, result.Uncovered, nil
