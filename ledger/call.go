@@ -47,6 +47,7 @@ func (c *Call) add(e entry) error {
 	if s.Refs != nil {
 		c.Refs = s.Refs
 	}
+	c.Detail = cmp.Or(s.Detail, c.Detail)
 	// A client that puts the question itself tells of the answer only afterwards.
 	c.Approval, c.Approver = cmp.Or(s.Approval, c.Approval), cmp.Or(s.Approver, c.Approver)
 	// What monitoring would have denied stays on show, unless a later step has more to say.

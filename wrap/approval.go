@@ -53,7 +53,13 @@ func (d *decision) approvedOnce() error {
 		return nil
 	}
 	why := *d.holds[0]
-	why.Hint, why.question = "a person can allow it with `grit approve`", d.question(call, why.Reason)
+	why.Hint, why.question = "a person can allow it with `grit approve`", d.ask(call, why.Reason)
+	// The client runs the tool only after a yes, and tells of no other answer, so the snapshot comes first.
+	if hook := d.origin.Hook; hook != nil && hook.CanAsk && !d.gate.monitoring() {
+		d.question = d.refuse("approval", &why)
+		d.heldFor = d.question.Reason
+		return nil
+	}
 	return &why
 }
 

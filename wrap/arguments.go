@@ -62,6 +62,9 @@ func (p *pathCheck) err() error {
 }
 
 func (d *decision) containPaths() error {
+	if d.gate.builtin {
+		return d.containOwnPaths()
+	}
 	p, err := d.checkPaths()
 	if err != nil {
 		return err
@@ -79,7 +82,7 @@ func (d *decision) containPaths() error {
 // checkPaths judges the paths that each view of the tool finds. Only the first
 // view's are rewritten and count as named. The others judge what will be sent.
 func (d *decision) checkPaths() (pathCheck, error) {
-	p, err := d.checkView(d.tool.views[0], d.arguments, true)
+	p, err := d.checkView(d.tool.views[0], d.arguments, !d.gate.hooked)
 	if err != nil || len(d.tool.views) == 1 {
 		return p, err
 	}
@@ -167,7 +170,7 @@ func (d *decision) cedarPermits() error {
 // secret's argument is dropped, and what monitoring waived gets no secret.
 func (d *decision) fillSecrets() error {
 	d.outgoing = d.arguments
-	if len(d.tool.Secrets) == 0 || d.waived != nil {
+	if len(d.tool.Secrets) == 0 || d.waived != nil || d.gate.hooked {
 		return nil
 	}
 	for _, argument := range slices.Sorted(maps.Keys(d.tool.Secrets)) {

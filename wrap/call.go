@@ -47,6 +47,7 @@ type Call struct {
 	mu          sync.Mutex // held by Complete
 	review      *review
 	measurement measurement
+	named       []string // the paths that it may change
 }
 
 // A ticket is all that Authorise tells Complete, besides the snapshot window.
@@ -56,6 +57,8 @@ type ticket struct {
 	name     string    // the tool, or the method if resource is set
 	resource bool
 	began    time.Time
+	speaker  host.Speaker
+	summary  string // its command or main argument, masked, if the host knows that
 
 	arguments []byte        // as they were judged
 	paths     []string      // every reading of every path in them
@@ -63,9 +66,10 @@ type ticket struct {
 	variables []state.Value // what the arguments refer to
 	approved  bool          // by an approval of its own, and not a standing one
 	approval  state.Approval
-	onlyReads bool          // it is a client's shell command that plainly writes nothing
+	onlyReads bool          // it is a call of a client's own tool that plainly writes nothing
 	git       gitrefs.State // before the call, if it could move a ref
 
+	heldFor  string  // why it is held, if its client is to ask a person and then run it
 	waived   *waiver // the first denial that monitoring waived
 	warnings []string
 	findings []ledger.Finding
@@ -80,7 +84,8 @@ type review struct {
 	agent *policy.Agent // set by Authorise
 	holds []*denial     // why a person must approve
 	ticket
-	refusal *Refusal
+	refusal  *Refusal
+	question *Refusal // the hold that the client is to ask about, in place of a refusal
 
 	asked   []byte    // the arguments as the agent gave them, by which a later round is known
 	earlier *progress // nil in a call's first pass
@@ -91,6 +96,8 @@ type review struct {
 // A measurement is what has become of a call. Complete may add to it many times.
 type measurement struct {
 	window       *snap.Window // nil if the call has no snapshot
+	windowErr    error        // why a window that another process opened cannot be had
+	ran          string       // the command that ran, if another hook changed it
 	found        snap.Result
 	duration     time.Duration
 	completed    bool // Complete has run before

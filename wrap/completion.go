@@ -44,7 +44,7 @@ func (c *completion) hasResult() bool { return c.err == nil && c.Unreadable == n
 
 // toolStopped reports whether the tool can write no more.
 func (c *completion) toolStopped() bool {
-	return c.Unsent || !errors.Is(c.err, context.Canceled) && !errors.Is(c.err, context.DeadlineExceeded)
+	return c.Unsent || !errors.Is(c.err, context.Canceled) && !errors.Is(c.err, context.DeadlineExceeded) && !errors.Is(c.err, host.ErrNoEnd)
 }
 
 // asksForInput reports whether the reply only asks for another round.
@@ -70,7 +70,7 @@ func (c *completion) conclude() ([]byte, error) {
 		return nil, nil
 	case c.asksForInput():
 		c.expectRound()
-	case !c.RPCError:
+	case !c.RPCError && !c.gate.hooked: // a hook has a place of its own for warnings
 		method := protocol.CallTool
 		if c.resource {
 			method = c.name
@@ -89,7 +89,10 @@ func (c *completion) outcome() *ledger.Record {
 		Kind: ledger.KindResult, Ref: c.id, Outcome: ledger.OK, Duration: c.duration, Result: ledger.Cut(c.masked...), Findings: c.findings, RolledBack: c.undone,
 		Changes: project.Changes(p.HideInPaths(c.found.Changes)), Shared: c.found.Shared, NotCovered: project.Notes(c.found.Uncovered),
 	}
-	record.Refs = c.movedRefs()
+	record.Refs, record.Detail = c.movedRefs(), c.ran
+	if c.heldFor != "" {
+		record.Approval, record.Approver = ledger.ID(c.approval.Record), c.approval.User
+	}
 	c.adviseOnGit(record.Refs)
 	if w := c.waived; w != nil {
 		record.Step, record.Reason = w.step, w.reason
@@ -103,7 +106,9 @@ func (c *completion) outcome() *ledger.Record {
 		record.Outcome, record.Step, record.Reason = ledger.Refused, c.refusal.Step, c.refusal.Reason
 	case c.cancelled:
 		record.Outcome = ledger.Cancelled
-	case errors.Is(c.err, host.ErrStopped), errors.Is(c.err, host.ErrClientGone):
+	case errors.Is(c.err, host.ErrNoEnd) && c.heldFor != "" && len(record.Changes) == 0: // nobody said yes
+		record.Outcome, record.Step, record.Reason = ledger.Held, "approval", c.heldFor
+	case errors.Is(c.err, host.ErrStopped), errors.Is(c.err, host.ErrClientGone), errors.Is(c.err, host.ErrNoEnd):
 		record.Outcome, record.Reason = ledger.Interrupted, c.err.Error()
 	case c.err != nil:
 		record.Outcome, record.Reason = ledger.Error, p.Mask(c.err.Error())

@@ -39,6 +39,10 @@ func (g *Gate) newDecision(ctx context.Context, req Request) *decision {
 	if !d.resource && req.origin.Malformed == nil {
 		d.tool = d.rules.tool(req.Tool)
 	}
+	d.speaker = g.speakerOf(req)
+	if hook := req.origin.Hook; hook != nil && hook.WritesNothing && d.tool.SetBy("mutates") == "" {
+		d.tool, d.onlyReads = d.tool.reading(), true
+	}
 	d.asked, d.earlier = req.Arguments, req.earlier
 	if d.earlier == nil && req.origin.Retry {
 		d.earlier = g.rounds.take(d.round(req.origin.State))
@@ -70,7 +74,7 @@ func (d *decision) decide() (*Call, error) {
 		d.withholdReason(d.refusal)
 		return nil, d.refusal
 	}
-	call := &Call{ID: d.id.String(), Arguments: d.outgoing, review: d.review, measurement: measurement{window: d.window}}
+	call := &Call{ID: d.id.String(), Arguments: d.outgoing, review: d.review, measurement: measurement{window: d.window}, named: d.named}
 	if timeout := d.timeout(); timeout > 0 {
 		call.Deadline = time.Now().Add(timeout)
 	}
@@ -84,6 +88,7 @@ func (d *decision) record() error {
 		Kind: ledger.KindCall, Agent: g.agent, Server: g.name, Tool: g.project.HideInName(d.name), Policy: d.rules.Hash,
 		Decision: ledger.DecisionAllowed, Rule: t.Rule, Mutates: d.mutates(), Class: t.Class, AllowNetwork: t.AllowNetwork,
 	}
+	d.noteSpeaker(record)
 	if len(d.arguments) > 0 {
 		masking := levels(t.Scan)
 		masking.Injection = scan.Off
@@ -98,6 +103,9 @@ func (d *decision) record() error {
 func (d *decision) recordAllowed(record *ledger.Record) error {
 	if w := d.waived; w != nil {
 		record.Decision, record.Tool, record.Step, record.Rule, record.Reason = ledger.DecisionWouldDeny, d.shownName(), w.step, w.rule, w.reason
+	}
+	if q := d.question; q != nil {
+		record.Decision, record.Step, record.Rule, record.Reason = ledger.DecisionHeld, q.Step, q.rule, q.Reason
 	}
 	if d.window != nil {
 		record.Window = d.window.ID()
@@ -114,6 +122,10 @@ func (d *decision) recordAllowed(record *ledger.Record) error {
 	}
 	d.step("snapshot", func() error { return d.protectOwnFiles(id, record) })
 	d.step("policy", func() error { return d.watchPolicy(id) })
+	if d.question != nil {
+		d.question.heldAs(id.String())
+		d.step("approval", func() error { return d.hold(d.question) })
+	}
 	if d.refusal != nil {
 		_, _ = d.gate.project.Own.Release(id) // the gate tries again when it is closed
 		d.refusal.ID = id.String()

@@ -21,6 +21,10 @@ func Explain(ctx context.Context, config Config, req Request) ([]Verdict, error)
 	config.Monitor = false
 	var verdicts []Verdict
 	g, err := newGate(config, func(v Verdict) { verdicts = append(verdicts, v) })
+	if err == nil && g.name == builtinServer && len(config.Command) == 0 && g.rules.Load().server.Rule == "" {
+		g.builtin, g.hooked = true, true
+		err = g.readRules()
+	}
 	if err == nil {
 		err = g.project.Check()
 	}

@@ -72,13 +72,13 @@ func (c *completion) raiseLabel() error {
 	if by.Secret {
 		label.Secret = c.cause()
 	}
-	if c.tool.Variable && !c.asksForInput() && !c.RPCError {
+	if c.tool.Variable && !c.gate.hooked && !c.asksForInput() && !c.RPCError {
 		return c.keepAsVariable(label.Join(c.variablesLabel()))
 	}
 	if len(c.variables) > 0 && c.mayShowVariable() {
 		label = label.Join(c.variablesLabel())
 	}
-	return c.gate.project.State.Raise(c.gate.agent, label)
+	return c.gate.raise(c.speaker, label)
 }
 
 func (c *completion) cause() string { return fmt.Sprintf("call %s, %s", c.id, c.fullName()) }

@@ -37,7 +37,7 @@ func (g *Gate) Authorise(ctx context.Context, req Request) (*Call, error) {
 	if d.outdated() {                  // the policy was edited while it waited
 		return d.restart(req)
 	}
-	if d.window != nil { // the call may have waited for its turn
+	if d.window != nil && !g.hooked { // the call may have waited for its turn
 		d.step("identity", d.identify) // its token may have been revoked
 		d.step("pause", d.notPaused)   // a person may have seen enough meanwhile
 		d.step("path", d.pathsUnmoved) // the calls before it may have moved links
@@ -74,8 +74,9 @@ func (g *Gate) Complete(ctx context.Context, call *Call, reply Reply) ([]byte, e
 	c.step("timeout", c.inTime)
 	c.step("size", c.underCap)
 	c.step("parse", c.resultUnambiguous)
-	c.always("changes", c.restoreOwnFiles) // what it deleted from .grit/ comes back
-	c.always("changes", c.measure)         // also after an error, a cancellation or a refusal
+	c.always("changes", c.restoreOwnFiles)   // what it deleted from .grit/ comes back
+	c.always("changes", c.measure)           // also after an error, a cancellation or a refusal
+	c.always("approval", c.recordClientsYes) // a held call that its client has run
 	if c.hasResult() {
 		c.step("hook", c.runAfterHooks)
 		c.step("scan", c.scanResult)    // secrets, personal data and injection

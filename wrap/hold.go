@@ -44,8 +44,8 @@ func (d *decision) notify(r *Refusal) {
 	g.notifier.Notify(d.rules.Notify, text.Escape(line), func(err error) { g.notef("%v", err) })
 }
 
-// question returns what a person is asked about a held call.
-func (d *decision) question(call state.Call, why string) string {
+// ask returns what a person is asked about a held call.
+func (d *decision) ask(call state.Call, why string) string {
 	const most = 4000
 	shown := strings.Join(d.gate.project.Preview(call, d.named).Lines(), "\n")
 	if len(shown) > most {

@@ -61,7 +61,7 @@ func (d *decision) simulate(h hook.Hook, out hook.Output) error {
 	if shown.Exposed {
 		label.Secret = "a simulated call, " + d.fullName()
 	}
-	return cmp.Or(d.gate.project.State.Raise(d.gate.agent, label), error(answer))
+	return cmp.Or(d.gate.raise(d.speaker, label), error(answer))
 }
 
 func (c *completion) runAfterHooks() error {
@@ -96,6 +96,10 @@ func (r *review) runHook(ctx context.Context, h hook.Hook, result []byte) (hook.
 	out, err := r.rules.hooks.Run(ctx, h, hook.Input{Agent: r.gate.agent, Server: r.gate.name, Tool: r.name, Arguments: r.arguments, Result: result})
 	if err == nil && out.Action == hook.Block {
 		return out, hookSays(h, out, "a hook blocked the call")
+	}
+	if err == nil && r.gate.hooked && (out.Arguments != nil || out.Result != nil || out.Action == hook.Simulate) {
+		return out, deny(h.Rule, fmt.Sprintf("hook %s tried to rewrite or simulate a call that the client makes itself", h),
+			"have the hook only pass, hold or block these calls, or leave them out of its tools")
 	}
 	return out, hookError(h, err)
 }

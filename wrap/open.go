@@ -47,9 +47,11 @@ type Gate struct {
 	config      Config
 	name, agent string
 	builtin     bool         // the tools are a coding client's own
+	hooked      bool         // a client runs the tools, just as the agent called them
 	goHost      bool         // a Go program runs the tools
 	grant       *token.Grant // nil without a token
 	badToken    error
+	unloaded    error // why a gate for hooks has only the default policy, under which no call may pass
 
 	project *project.Project
 	ledger  *ledger.Ledger // nil in an explanation
@@ -95,6 +97,25 @@ func (g *Gate) openLedger() (err error) {
 
 // newGate does the part of Open that writes nothing. With onVerdict, the gate only explains.
 func newGate(config Config, onVerdict func(Verdict)) (*Gate, error) {
+	g, err := gateWithoutRules(config, onVerdict)
+	if err == nil {
+		err = g.readRules()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *Gate) readRules() error {
+	r, err := g.loadRules()
+	if err == nil {
+		g.rules.Store(r)
+	}
+	return err
+}
+
+func gateWithoutRules(config Config, onVerdict func(Verdict)) (*Gate, error) {
 	config, err := config.resolved()
 	if err != nil {
 		return nil, err
@@ -114,11 +135,6 @@ func newGate(config Config, onVerdict func(Verdict)) (*Gate, error) {
 			g.grant, g.agent = &grant, cmp.Or(config.Agent, grant.Agent)
 		}
 	}
-	r, err := g.loadRules()
-	if err != nil {
-		return nil, err
-	}
-	g.rules.Store(r)
 	return g, nil
 }
 

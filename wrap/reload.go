@@ -1,6 +1,7 @@
 package wrap
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -22,7 +23,7 @@ type currentPolicy struct {
 func (g *Gate) currentPolicy() *currentPolicy {
 	p := &currentPolicy{gate: g, rules: g.rules.Load()}
 	// This comes first, so that a policy which an open call has deleted is not taken for an edit.
-	p.err = g.project.Own.Check()
+	p.err = cmp.Or(g.project.Own.Check(), g.unloaded)
 	if p.err == nil && p.rules.outdated() {
 		p.rules, p.err = g.reload()
 	}
@@ -47,10 +48,14 @@ func (g *Gate) loadRules() (*rules, error) {
 	if err != nil {
 		return nil, err
 	}
-	launch := policy.Launch{Name: g.name, Command: g.config.Command, Dir: g.config.Dir, Env: os.Environ()}
-	r := newRules(g.project, p, launch, g.agent)
+	r := g.rulesOf(p)
 	r.accepted = accepted
 	return r, nil
+}
+
+func (g *Gate) rulesOf(p *policy.Policy) *rules {
+	launch := policy.Launch{Name: g.name, Command: g.config.Command, Dir: g.config.Dir, Env: os.Environ(), Builtin: g.builtin}
+	return newRules(g.project, p, launch, g.agent)
 }
 
 // reload returns the old rules with its error.

@@ -40,7 +40,7 @@ func (r *review) progress() progress {
 
 // ownLabel returns the agent's label, less what this call's earlier rounds raised.
 func (d *decision) ownLabel() (state.Label, error) {
-	label, err := d.gate.project.State.Label(d.gate.agent)
+	label, err := d.gate.label(d.speaker)
 	for _, cause := range []*string{&label.Untrusted, &label.Secret} {
 		if d.earlier != nil && slices.Contains(d.earlier.causes, *cause) {
 			*cause = ""

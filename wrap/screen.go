@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/rawjson"
 	"github.com/grit-mcp/grit/internal/base/text"
+	"github.com/grit-mcp/grit/internal/host"
 	"github.com/grit-mcp/grit/internal/host/protocol"
 	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/internal/state"
@@ -31,7 +33,7 @@ func (c *completion) underCap() error {
 	if c.TooLong {
 		return hint.With(c.Unreadable, "ask for less at once")
 	}
-	if size := int64(len(c.result)); size > c.tool.MaxResult {
+	if size := int64(len(c.result)); size > c.maxResult() {
 		return deny(c.tool.ruleOf("max_result"), fmt.Sprintf("it has %d bytes, and max_result is %d", size, c.tool.MaxResult), "ask for less at once, or raise the tool's max_result")
 	}
 	return nil
@@ -39,7 +41,7 @@ func (c *completion) underCap() error {
 
 // stillUnderCap is underCap for the result as masked, since a marker can be longer than its secret.
 func (c *completion) stillUnderCap() error {
-	if size := int64(len(c.result)); size > c.tool.MaxResult {
+	if size := int64(len(c.result)); size > c.maxResult() {
 		return deny(c.tool.Rule, fmt.Sprintf("once masked it has %d bytes, and max_result is %d", size, c.tool.MaxResult), "ask for less at once, or raise the tool's max_result")
 	}
 	return nil
@@ -65,13 +67,17 @@ func (c *completion) resultUnambiguous() (err error) {
 
 func (c *completion) scanResult() error {
 	c.learnSecrets()
-	masking := levels(c.tool.Scan)
+	masking := c.gate.levels(c.tool.Scan)
 	masking.KeepURIs = c.keepsURIs()
 	found := c.gate.project.Scanner.Message(c.result, masking)
 	if c.RPCError || c.asksForInput() {
 		found.Forward = c.gate.keepLinks(protocol.CallTool, c.result, found.Forward)
 	}
 	c.result, c.masked, c.exposed = found.Forward, found.Ledger, found.Exposed
+	if c.Fixed && slices.ContainsFunc(found.Findings, func(f scan.Finding) bool { return f.Kind == scan.Secret && f.Level != scan.Record }) {
+		c.exposed = true
+		c.addWarning("this output holds a secret that the client does not let grit mask; do not repeat it or use it")
+	}
 	for _, f := range found.Findings {
 		c.addFinding(string(f.Kind), f.Rule)
 	}
@@ -139,11 +145,15 @@ func withWarning(method string, result []byte, warning string) []byte {
 // screen is the scan for what a server sends that is not a call's result: the
 // params, result or error of a method, or one tool's definition.
 func (g *Gate) screen(method string, value []byte) ([]byte, error) {
+	return g.screenFor(host.Speaker{}, method, value)
+}
+
+func (g *Gate) screenFor(speaker host.Speaker, method string, value []byte) ([]byte, error) {
 	if len(value) == 0 {
 		return value, nil
 	}
 	g.learnSecrets()
-	found := g.project.Scanner.Message(value, levels(g.rules.Load().Scan))
+	found := g.project.Scanner.Message(value, g.levels(g.rules.Load().Scan))
 	if len(found.Findings) == 0 {
 		return value, nil
 	}
@@ -169,7 +179,7 @@ func (g *Gate) screen(method string, value []byte) ([]byte, error) {
 		}
 	}
 	if found.Exposed {
-		return value, g.project.State.Raise(g.agent, state.Label{Secret: g.name + "/" + method})
+		return value, g.raise(speaker, state.Label{Secret: g.name + "/" + method})
 	}
 	return value, nil
 }

@@ -18,9 +18,15 @@ func (d *decision) takeSnapshot() (err error) {
 	}
 	scope := d.gate.project.Scope(d.rules.Policy, d.rules.server, d.tool.Tool)
 	scope.Named = d.named
+	if d.gate.hooked {
+		scope.Optional = d.gate.project.Ignored
+	}
 	if d.gate.explaining() {
 		_, err = d.gate.project.Store().Check(d.ctx, scope)
 		return err
+	}
+	if d.gate.hooked {
+		return d.beginDetached(scope)
 	}
 	d.window, err = d.gate.project.Store().Begin(d.ctx, scope)
 	return err
@@ -44,6 +50,9 @@ func (c *completion) endTurn() {
 }
 
 func (c *completion) measure() error {
+	if c.windowErr != nil { // The output may still be shown, and nothing could be undone by refusing it.
+		c.addWarning("what this call changed cannot be measured or undone: " + c.detail(c.windowErr.Error()))
+	}
 	if c.Unsent && c.window != nil {
 		c.window.Abandon()
 		c.window = nil

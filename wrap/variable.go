@@ -55,7 +55,7 @@ func variableText(v state.Value) string {
 // expandVariables replaces a string that is a reference by its value, and a
 // reference inside a longer string by the value's text.
 func (d *decision) expandVariables() error {
-	if !bytes.Contains(d.arguments, []byte("var:")) {
+	if d.gate.hooked || !bytes.Contains(d.arguments, []byte("var:")) {
 		return nil
 	}
 	var edits []rawjson.Edit
@@ -114,7 +114,9 @@ func expand(text string, lookUp func(id string) (state.Value, error)) ([]byte, e
 
 // conceals reports whether the call has handled a value that the agent may only
 // pass on. Whatever a hook or the server wrote about it may then quote that value.
-func (r *review) conceals() bool { return len(r.variables) > 0 || r.tool.Variable && r.allowed() }
+func (r *review) conceals() bool {
+	return len(r.variables) > 0 || r.tool.Variable && r.allowed() && !r.gate.hooked
+}
 
 // detail returns words that may quote such a value, or else where a person can read them.
 func (r *review) detail(words string) string {

@@ -98,6 +98,7 @@ func (x *handler) join(known conversation.Conversation, main string) (err error)
 	if known.Project != "" { // it has moved, and has seen no more than before
 		label = known.Label
 		x.report(x.forgetCalls(known))
+		x.report(x.Recover(known.Project)) // this drops the copy that was kept of a worktree
 	}
 	process := clientProcess(x.client)
 	x.talk, err = x.Conversations.Update(name, cmp.Or(known.ID, e.session), func(c *conversation.Conversation) bool {

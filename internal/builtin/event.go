@@ -27,8 +27,8 @@ type event struct {
 	mcpServer, mcpContext      rawjson.Value
 	batch                      rawjson.Value
 
-	foreign bool  // another client has run this client's hooks
-	err     error // why it cannot be read whole; the names and ids may still be known
+	fromCursor bool
+	err        error // why it cannot be read whole; the names and ids may still be known
 }
 
 // readInput reads stdin to its end, so that the client sees no broken pipe, and keeps at most one byte past the limit.
@@ -116,9 +116,15 @@ func (e *event) set(key string, value rawjson.Value) {
 		e.mcpContext = value
 	case "tool_calls":
 		e.batch = value
-	case "cursor_version", "workspace_roots": // Cursor runs the hooks in Claude Code's file
-		e.foreign = true
+	case "cursor_version", "workspace_roots":
+		e.fromCursor = true
 	}
+}
+
+// isForeign reports whether another client has run this one's hooks, as Cursor does Claude Code's.
+func (c *Client) isForeign(e *event) bool {
+	_, known := c.tools[e.toolName]
+	return e.fromCursor || e.err == nil && e.cwd == "" && !known
 }
 
 // arguments returns the tool's input as a JSON object.

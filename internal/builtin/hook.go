@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"time"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
@@ -27,6 +29,9 @@ type Hook struct {
 	// Open opens the gate on the project at root.
 	Open func(root string) (host.HookGate, error)
 
+	// Recover brings back a project that an open call has deleted.
+	Recover func(root string) error
+
 	// MainWorktree returns the main worktree of the linked one whose top is dir, or else "".
 	MainWorktree func(dir string) string
 
@@ -47,7 +52,7 @@ func (h Hook) Run(client *Client, stdin io.Reader, stdout, stderr io.Writer) {
 	}
 	data, readErr := readInput(stdin)
 	e := parseEvent(data)
-	if e.foreign || e.name != "" && client.momentOf(e.name) == ignored || e.name == "" && e.err == nil {
+	if client.isForeign(e) || e.name != "" && client.momentOf(e.name) == ignored || e.name == "" && e.err == nil {
 		return
 	}
 	a, err := answer{}, errors.Join(projectsErr, readErr)
@@ -92,12 +97,14 @@ func (c *Client) answerFailure(e *event, err error, stderr io.Writer) answer {
 		err = hint.With(err, "run `grit doctor`")
 	}
 	_, refused := errors.AsType[*host.Refusal](err)
-	switch moment := c.momentOf(e.name); {
-	case refused && moment == beforeTool:
+	moment := c.momentOf(e.name)
+	decides := moment == beforeTool || e.name == ""
+	switch {
+	case refused && decides:
 		return c.deny(hint.Describe(err))
 	case refused:
 		return c.withhold(e, hint.Describe(err))
-	case moment == beforeTool || e.name == "":
+	case decides:
 		return c.deny(hint.Describe(fmt.Errorf("denied the call: %w", err)))
 	case moment == afterTool && c.output(e).Present():
 		return c.withhold(e, hint.Describe(fmt.Errorf("the tool ran, but its output is withheld: %w", err)))
@@ -161,6 +168,15 @@ func (h Hook) handle(ctx context.Context, client *Client, e *event, projects []s
 	root, main := h.findProject(known, e.cwd, projects)
 	if root == "" {
 		return answer{}, nil
+	}
+	if _, err := os.Lstat(root); err != nil {
+		if err := h.Recover(root); err != nil {
+			return answer{}, err
+		}
+		// What a person has removed is no longer a project.
+		if _, err := os.Lstat(root); errors.Is(err, fs.ErrNotExist) {
+			return answer{}, nil
+		}
 	}
 	x := &handler{session: h.newSession(ctx, root, func(err error) { fmt.Fprintln(stderr, hint.Describe(err)) }), client: client, event: e}
 	defer x.close()

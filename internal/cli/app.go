@@ -36,7 +36,7 @@ func newApp() *cli.App {
 		OnUsageError:              usageError,
 		ExitErrHandler:            func(*cli.Context, error) {},
 		Commands: []*cli.Command{
-			runCommand(), demoCommand(), initCommand(), installCommand(), uninstallCommand(),
+			runCommand(), hookCommand(), demoCommand(), initCommand(), installCommand(), uninstallCommand(),
 			callCommand(), explainCommand(), logCommand(), showCommand(), diffCommand(),
 			undoCommand(), redoCommand(), rollbackCommand(),
 			auditCommand(), snapshotsCommand(), vaultCommand(), approveCommand(), rejectCommand(),

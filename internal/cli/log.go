@@ -111,6 +111,7 @@ func listCalls(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	endOpenCalls(c, p, false)
 	filter, err := logFilter(c, p)
 	if err != nil {
 		return err

@@ -40,6 +40,7 @@ func rollback(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	endOpenCalls(c, p, false)
 	how := snap.Rollback{AndLater: c.Bool("and-later"), DryRun: c.Bool("dry-run"), Force: c.Bool("force")}
 	for _, path := range c.Args().Tail() {
 		if path == "" {

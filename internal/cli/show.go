@@ -52,6 +52,7 @@ func showCall(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	endOpenCalls(c, p, false)
 	entry, err := history.Find(p.Path(), c.Args().First())
 	if err != nil {
 		return err
@@ -137,6 +138,9 @@ func printCall(c *ledger.Call) {
 	}
 	field("call", callTitle(c))
 	field("summary", c.Summary)
+	if c.Kind == ledger.KindCall {
+		field("ran as", c.Detail)
+	}
 	field("prompt", optionalID(c.Prompt))
 	field("agent", c.Agent)
 	field("time", c.Time.Local().Format(time.DateTime+" -0700"))

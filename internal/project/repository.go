@@ -1,15 +1,26 @@
 package project
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 
 	"github.com/grit-mcp/grit/internal/base/pathglob"
+	"github.com/grit-mcp/grit/internal/proc/git"
 	"github.com/grit-mcp/grit/internal/state/conversation"
 )
 
 // Conversations returns what coding clients' hooks remember, in this project and the person's others.
 func (p *Project) Conversations() conversation.Store { return conversation.Open(p.Keys()) }
+
+// Ignored returns what git ignores in the project. A folder that is ignored whole stands for all that it holds.
+func (p *Project) Ignored(ctx context.Context) []string {
+	paths := git.Fields(git.Output(ctx, p.Root, "", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
+	for i, path := range paths {
+		paths[i] = filepath.Join(p.Root, path)
+	}
+	return paths
+}
 
 // MainWorktreeOf returns the main worktree of the linked one whose top is dir, or else "".
 func MainWorktreeOf(dir string) string { return worktreeAt(dir).main }

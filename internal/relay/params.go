@@ -23,6 +23,8 @@ type params struct {
 	uri, resources, toolsChanged            rawjson.Value // reads and subscriptions
 	taskID, requestID                       rawjson.Value
 	version, capabilities                   rawjson.Value // set only in the modern era
+
+	callID string // the client's own, by which its hook knows the call
 }
 
 // readParams picks out what grit decides on in m, and refuses what a server
@@ -52,6 +54,7 @@ func readParams(m rpc.Message) (p params, err error) {
 			return p, err
 		}
 	}
+	p.callID = cmp.Or(meta.Get("claudecode/toolUseId").Text(), meta.Get("callId").Text())
 	return p, nil
 }
 
@@ -79,7 +82,7 @@ func (p params) request(m rpc.Message) (host.Request, bool) {
 	}
 	switch {
 	case m.Method == protocol.CallTool:
-		req = host.Request{Tool: p.name.Text(), Arguments: p.arguments.Bytes(), Origin: host.Origin{Parsed: true}}
+		req = host.Request{Tool: p.name.Text(), Arguments: p.arguments.Bytes(), Origin: host.Origin{Parsed: true, CallID: p.callID}}
 		req.Retry, req.State = p.state.Present() || p.responses.Present(), p.state.Text()
 		if !p.name.Exact() || len(req.Tool) > rpc.MaxName {
 			req.Tool, req.Malformed = "", errors.New("the tool's name is not valid text of at most 1,024 bytes")
