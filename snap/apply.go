@@ -93,7 +93,8 @@ func (p *plan) reverse(r *record, steps []*step) error {
 	defer done()
 	back.variants = variantsOf(p.wanted)
 	for _, st := range steps {
-		if !st.begun || st.unrecorded { // any difference is someone's new work
+		begun := st.begun || st.inside != nil && st.inside.begun
+		if !begun || st.unrecorded { // any difference is someone's new work
 			continue
 		}
 		now, err := back.inspect(st.path, st.before, st.after)
@@ -104,7 +105,7 @@ func (p *plan) reverse(r *record, steps []*step) error {
 		case now.before.same(st.before):
 		case now.before.same(st.after) || st.passesThrough(now.before):
 			now.after = st.before
-			back.steps[st.path] = now
+			back.put(now)
 		default: // new work on top of ours, so the plan has the only copy of what was there
 			return errChanged
 		}

@@ -75,12 +75,14 @@ func (o *objects) hasBlob(e entry) bool {
 	return err == nil && !slices.ContainsFunc(keys, func(k key) bool { return !o.has(k) })
 }
 
-// readBlob passes each chunk to use, once it has matched its key.
+// readBlob passes each chunk to use, once it has matched its key. It must not keep the chunk.
 func (o *objects) readBlob(e entry, use func([]byte) error) error {
+	buffers := o.buffers.Get().(*readBuffers)
+	defer o.buffers.Put(buffers)
 	keys, err := o.chunks(e)
 	for i := 0; err == nil && i < len(keys); i++ {
 		var data []byte
-		data, err = o.get(keys[i])
+		data, err = o.getInto(keys[i], buffers)
 		if err == nil {
 			err = use(data)
 		}

@@ -195,7 +195,8 @@ func (p *plan) addDatabase(db database, chosen map[string]change) error {
 	}
 	shm, err := p.inspect(db.main+shmSuffix, entry{}, entry{})
 	if err == nil && shm.before.kind == file { // it describes a log that is about to go
-		shm.unrecorded, p.steps[shm.path] = true, shm
+		shm.unrecorded = true
+		p.put(shm)
 	}
 	return err
 }

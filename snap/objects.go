@@ -32,6 +32,7 @@ type objects struct {
 	disk       durable.Disk
 	backup     *backup.Backup        // nil without a key folder
 	shortLived bool                  // the process serves one call
+	buffers    sync.Pool             // of *readBuffers
 	fault      func(op string) error // set by tests
 
 	mu          sync.Mutex
@@ -61,8 +62,9 @@ const workers = 16
 
 func newObjects(dir string) *objects {
 	return &objects{
-		dir:  dir,
-		disk: durable.OS{},
+		dir:     dir,
+		disk:    durable.OS{},
+		buffers: sync.Pool{New: func() any { return new(readBuffers) }},
 		compressor: sync.OnceValues(func() (*zstd.Encoder, error) {
 			return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
 				zstd.WithWindowSize(chunkSize), zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), 8)), zstd.WithLowerEncoderMem(true))
@@ -290,12 +292,18 @@ func (o *objects) has(k key) bool {
 }
 
 // raw returns a record as it is stored, once its checksums have passed.
-func (o *objects) raw(k key) (header, []byte, extent, error) {
+func (o *objects) raw(k key) (header, []byte, extent, error) { return o.rawInto(k, new(readBuffers)) }
+
+// readBuffers let many objects be read with little garbage. What a read returns lasts until the next.
+type readBuffers struct{ raw, plain []byte }
+
+func (o *objects) rawInto(k key, buffers *readBuffers) (header, []byte, extent, error) {
 	at, ok := o.find(k)
 	if !ok {
 		return header{}, nil, at, fmt.Errorf("%w: object %x is missing", errDamaged, k[:6])
 	}
-	b := make([]byte, at.length)
+	buffers.raw = append(buffers.raw[:0], make([]byte, at.length)...)
+	b := buffers.raw
 	o.mu.Lock()
 	p := o.packs[at.pack]
 	buffered := p == o.last && int64(at.offset) >= p.end && o.failed == nil
@@ -326,12 +334,14 @@ func (o *objects) markCorrupt(k key, at extent) error {
 	return fmt.Errorf("%w: object %x in %s is corrupt", errDamaged, k[:6], packName(at.pack))
 }
 
-func (o *objects) get(k key) ([]byte, error) {
-	h, payload, at, err := o.raw(k)
+func (o *objects) get(k key) ([]byte, error) { return o.getInto(k, new(readBuffers)) }
+
+func (o *objects) getInto(k key, buffers *readBuffers) ([]byte, error) {
+	h, payload, at, err := o.rawInto(k, buffers)
 	if err != nil {
 		return nil, err
 	}
-	data, ok := o.expand(h, payload)
+	data, ok := o.expandInto(h, payload, buffers)
 	if !ok {
 		return nil, o.markCorrupt(k, at)
 	}
@@ -340,19 +350,26 @@ func (o *objects) get(k key) ([]byte, error) {
 
 // expand returns a payload's plain bytes, and whether they are what its key says.
 func (o *objects) expand(h header, data []byte) ([]byte, bool) {
+	return o.expandInto(h, data, new(readBuffers))
+}
+
+func (o *objects) expandInto(h header, data []byte, buffers *readBuffers) ([]byte, bool) {
+	if h.codec != codecNone {
+		buffers.plain = slices.Grow(buffers.plain[:0], int(h.plain))
+	}
 	var err error
 	switch h.codec {
 	case codecZstd:
 		var z *zstd.Decoder
 		z, err = o.expander()
 		if err == nil {
-			data, err = z.DecodeAll(data, make([]byte, 0, h.plain))
+			data, err = z.DecodeAll(data, buffers.plain[:0:h.plain])
 		}
 	case codecSnappy:
 		if n, _ := s2.DecodedLen(data); n != int(h.plain) {
 			return nil, false
 		}
-		data, err = s2.Decode(nil, data)
+		data, err = s2.Decode(buffers.plain[:h.plain], data)
 	}
 	_, window := windowOf(h.key)
 	return data, err == nil && len(data) == int(h.plain) && (window || sha256.Sum256(data) == h.key)

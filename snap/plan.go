@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -22,10 +21,9 @@ type step struct {
 	change
 	stamp      stamp     // of what is there now
 	index      int       // its place in the rollback's record
-	stagedIn   string    // the folder where the new file waits
+	inside     *step     // the highest new folder above it, in which it is staged under its own name
 	link       *hardLink // nil unless the new file had other names
 	unrecorded bool      // it removes a file of a database that holds none of its content
-	made       bool      // its folder has been made
 	begun      bool      // some part of it has been carried out
 }
 
@@ -43,6 +41,7 @@ type plan struct {
 	variants   variants
 
 	steps     map[string]*step
+	added     []*step // as they came, which is nearly in order; some may have been dropped since
 	conflicts map[string]string
 	inUse     map[string]string // the conflicts that Force does not override
 	kept      map[string]bool   // created folders that have more in them, and databases that are not stored whole
@@ -76,11 +75,18 @@ func (p *plan) lstat(path string, st *unix.Stat_t) error {
 	return p.at(path, func(dir int, name string) error { return unix.Fstatat(dir, name, st, unix.AT_SYMLINK_NOFOLLOW) })
 }
 
+func (p *plan) put(st *step) {
+	p.steps[st.path] = st
+	p.added = append(p.added, st)
+}
+
 // ordered returns the steps with each folder before what is in it.
 func (p *plan) ordered() []*step {
-	steps := slices.AppendSeq(make([]*step, 0, len(p.steps)), maps.Values(p.steps))
-	slices.SortFunc(steps, func(a, b *step) int { return strings.Compare(a.path, b.path) })
-	return steps
+	if len(p.added) != len(p.steps) {
+		p.added = slices.DeleteFunc(p.added, func(st *step) bool { return p.steps[st.path] != st })
+	}
+	slices.SortFunc(p.added, func(a, b *step) int { return strings.Compare(a.path, b.path) })
+	return slices.Clone(p.added)
 }
 
 // make plans to undo the chosen changes.
@@ -155,7 +161,8 @@ func (p *plan) add(c change) error {
 	if err != nil || st.before.same(c.before) {
 		return err
 	}
-	st.after, p.steps[c.path] = c.before, st
+	p.put(st)
+	st.after = c.before
 	st.after.attributes = attributesToRestore(c, st.before)
 	found, reason := st.before, "changed since"
 	if p.histories != nil {
@@ -245,7 +252,8 @@ func (p *plan) empty(st *step, replaced bool) error {
 		}
 		inner, err := p.inspect(path, entry{}, entry{})
 		if err == nil {
-			p.steps[path], p.conflicts[path] = inner, "in a folder that has to go"
+			p.put(inner)
+			p.conflicts[path] = "in a folder that has to go"
 			if inner.before.isDir() {
 				err = p.empty(inner, true)
 			}
@@ -339,31 +347,44 @@ func (p *plan) check() error {
 	if len(p.inUse) > 0 {
 		return p.refusal()
 	}
+	steps := p.ordered()
+	progress := p.store.progress.meter("checking the store", int64(len(steps)))
+	err := inBatches(steps, batchSize, func(batch []*step) error {
+		defer progress(int64(len(batch)))
+		return p.checkEach(batch, p.checkSource)
+	})
+	if err != nil {
+		return err
+	}
 	done := p.useCursor()
 	defer done()
-	progress := p.store.progress.meter("checking the store", int64(len(p.steps)))
-	for _, st := range p.ordered() {
-		if err := p.checkStep(st); err != nil {
+	return p.checkEach(steps, p.checkDestination)
+}
+
+func (p *plan) checkEach(steps []*step, check func(*step) error) error {
+	for _, st := range steps {
+		if err := check(st); err != nil {
 			return fmt.Errorf("nothing was rolled back: %s: %w", p.store.tree.relative(st.path), err)
 		}
-		progress(1)
+	}
+	return p.ctx.Err()
+}
+
+func (p *plan) checkSource(st *step) error {
+	objects := p.store.objects
+	if st.after.opaque() {
+		if _, err := os.Lstat(objects.movedPath(st.after)); err != nil {
+			return hint.With(errors.New("the file that was moved aside is no longer in the store"), "an earlier rollback may have put it back already")
+		}
+	} else if st.writes() {
+		return objects.checkBlob(st.after)
 	}
 	return nil
 }
 
-func (p *plan) checkStep(st *step) error {
-	s := p.store
-	if st.after.opaque() {
-		if _, err := os.Lstat(s.objects.movedPath(st.after)); err != nil {
-			return hint.With(errors.New("the file that was moved aside is no longer in the store"), "an earlier rollback may have put it back already")
-		}
-	} else if st.writes() {
-		if err := s.objects.checkBlob(st.after); err != nil {
-			return err
-		}
-	}
+func (p *plan) checkDestination(st *step) error {
 	var now unix.Stat_t
-	if st.before.opaque() && p.lstat(st.path, &now) == nil && !s.objects.onStoreDevice(&now) {
+	if st.before.opaque() && p.lstat(st.path, &now) == nil && !p.store.objects.onStoreDevice(&now) {
 		// It cannot be renamed into the store, so it is copied after all.
 		err := p.at(st.path, func(dir int, name string) error {
 			if st.before.kind != large {

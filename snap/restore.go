@@ -64,20 +64,22 @@ func (c change) clears() bool {
 	return c.before.kind != absent && (c.after.kind == absent || c.before.opaque() || c.before.isDir() != c.after.isDir() || c.writesSideFile())
 }
 
-// writesSideFile picks out a database's log. That goes before the main file is
+// writesSideFile picks out a database's log by its name. That goes before the main file is
 // replaced and comes back after, so not even a kill leaves it beside the wrong one.
 func (c change) writesSideFile() bool {
 	_, suffix := splitSideFile(c.path)
-	return suffix != "" && c.writes() && !c.after.attributes.any()
+	return suffix != "" && c.writes() && c.after.attributes.unpack().links == 0
 }
+
+func (c change) makesFolder() bool { return c.after.isDir() && !c.before.isDir() }
 
 func (st *step) inPlace() bool { return st.link != nil && st.link.inPlace }
 
 // apply carries out the steps, and returns once their result is on disk. Every
 // new file is written in full before anything is replaced, so a full disk stops
-// it while no file has changed. lastCheck comes between the two, and may stop it too.
+// it while nothing has changed. lastCheck comes between the two, and may stop it too.
 func (re *restoration) apply(lastCheck func() error) error {
-	for _, phase := range []func() error{re.prepareFolders, re.stageAll, lastCheck, re.clearAll, re.installAll, re.finishFolders, re.syncAll} {
+	for _, phase := range []func() error{re.unlockFolders, re.stageAll, lastCheck, re.clearAll, re.installAll, re.finishFolders, re.syncAll} {
 		if err := phase(); err != nil {
 			return err
 		}
@@ -146,36 +148,10 @@ func inBatches[T any](items []T, size int, do func([]T) error) error {
 	return group.Wait()
 }
 
-// prepareFolders opens up the folders that are to change, and makes the missing
-// ones that nothing is in the way of, so that their files can be staged in them.
-func (re *restoration) prepareFolders() error {
+// unlockFolders opens up the folders that are to change.
+func (re *restoration) unlockFolders() error {
 	closed := re.where(func(st *step) bool { return st.before.isDir() && st.before.mode&0o700 != 0o700 })
-	err := re.inOrder(closed, func(st *step, dir int, name string) error { return chmodAt(dir, name, st.before.mode|0o700) })
-	if err != nil {
-		return err
-	}
-	c := cursor{tree: re.tree}
-	defer c.close()
-	late := map[string]bool{}
-	for _, st := range re.where(func(st *step) bool { return st.after.isDir() && !st.before.isDir() }) {
-		if st.before.kind == absent && !late[parentOf(st.path)] {
-			// A failure is left for installAll to meet: the name may be taken by another spelling, which is yet to go.
-			_ = c.at(st.path, func(dir int, name string) error { return re.makeFolder(st, dir, name) })
-		}
-		if !st.made {
-			late[st.path] = true
-		}
-	}
-	return nil
-}
-
-func (re *restoration) makeFolder(st *step, dir int, name string) error {
-	if err := unix.Mkdirat(dir, name, 0o700); err != nil {
-		return err
-	}
-	st.made, st.begun = true, true
-	re.restoreOwner(st, dir, name)
-	return nil
+	return re.inOrder(closed, func(st *step, dir int, name string) error { return chmodAt(dir, name, st.before.mode|0o700) })
 }
 
 func (re *restoration) clearAll() error {
@@ -201,22 +177,19 @@ func (re *restoration) clear(st *step, dir int, name string) error {
 }
 
 func (re *restoration) installAll() error {
-	var folders, files, inPlace, sideFiles []*step
+	var files, inPlace, last []*step
 	for _, st := range re.steps {
 		switch {
-		case st.after.kind == absent, st.after.isDir() && (st.before.isDir() || st.made):
-		case st.after.isDir():
-			folders = append(folders, st)
+		case st.after.opaque(): // its folder may be a new one
+			last = append(last, st)
+		case st.after.kind == absent, st.before.isDir() && st.after.isDir(), st.inside != nil:
 		case st.inPlace(): // after the files, one of which may be another name of the same
 			inPlace = append(inPlace, st)
 		case st.writesSideFile():
-			sideFiles = append(sideFiles, st)
+			last = append(last, st)
 		default:
 			files = append(files, st)
 		}
-	}
-	if err := re.inOrder(folders, re.makeFolder); err != nil {
-		return err
 	}
 	if err := re.inAnyOrder(files, re.install); err != nil {
 		return err
@@ -224,7 +197,7 @@ func (re *restoration) installAll() error {
 	if err := re.inOrder(inPlace, re.overwrite); err != nil {
 		return err
 	}
-	return re.inOrder(sideFiles, re.install)
+	return re.inOrder(last, re.install)
 }
 
 func (re *restoration) install(st *step, dir int, name string) error {
@@ -236,10 +209,8 @@ func (re *restoration) install(st *step, dir int, name string) error {
 		return unix.Renameat(unix.AT_FDCWD, re.objects.movedPath(st.after), dir, name)
 	case st.modeOnly():
 		return re.restoreMode(st, dir, name)
-	case st.stagedIn == parentOf(st.path):
-		return unix.Renameat(dir, stagedName(re.window, st.index), dir, name)
 	}
-	return re.tree.at(re.stagedPath(st), func(from int, staged string) error { return unix.Renameat(from, staged, dir, name) })
+	return unix.Renameat(dir, stagedName(re.window, st.index), dir, name)
 }
 
 // overwrite puts the content back into the very file that is there, so that its other names have it too.

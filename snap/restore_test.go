@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -62,12 +63,16 @@ func TestManyFilesGoBackOrNone(t *testing.T) {
 		f.write("d2", "a file in a folder's place")
 	})
 	after := f.picture()
-	for _, n := range []int64{300, 900} { // in staging, and in putting in place
-		struck := atOperation(f.store, n, func() error { return unix.ENOSPC })
-		_, err := f.store.Rollback(background, id, Rollback{})
-		if f.fails(err, "nothing was rolled back"); !struck() {
-			t.Fatal("no write failed")
+	for failing, nth := range map[string]int64{"stage": 300, "restore": 5} {
+		var count atomic.Int64
+		f.store.objects.fault = func(op string) error {
+			if op == failing && count.Add(1) == nth {
+				return unix.ENOSPC
+			}
+			return nil
 		}
+		_, err := f.store.Rollback(background, id, Rollback{})
+		f.fails(err, "nothing was rolled back")
 		f.looksLike(after)
 	}
 	f.rollback(id, Rollback{})

@@ -113,17 +113,16 @@ func (k *retention) choose(ids []uint64, headroom bool) (horizon, error) {
 // keepRequired keeps the open windows and the last change at any age, and for all
 // of Keep the newest window and the rollbacks that may hold a person's work.
 func (k *retention) keepRequired(ids []uint64) error {
-	open, err := k.markers.list()
-	if err != nil {
-		return err
-	}
 	last, err := k.lastChange(k.ctx, ids)
 	if err != nil {
 		return err
 	}
 	var rollbacks []*record
 	for _, id := range slices.Backward(ids) {
-		required := id == last || slices.Contains(open, id)
+		if err := k.ctx.Err(); err != nil {
+			return err
+		}
+		required := id == last || k.markers.exists(id)
 		if id < k.oldest && !required {
 			k.horizon.first = max(k.horizon.first, id+1)
 			continue
@@ -131,8 +130,7 @@ func (k *retention) keepRequired(ids []uint64) error {
 		r, err := k.records.load(id)
 		if errors.Is(err, errDamaged) {
 			continue
-		}
-		if err = cmp.Or(err, k.ctx.Err()); err != nil {
+		} else if err != nil {
 			return err
 		}
 		switch {

@@ -50,6 +50,7 @@ func (s *Store) Revert(ctx context.Context, how Revert) (report Report, merged [
 			return err
 		}
 		p.describe(&report, r.chosen)
+		report.Changes = p.changes()
 		if err := p.refusal(); err != nil {
 			return err
 		}

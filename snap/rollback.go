@@ -85,8 +85,8 @@ func (s *Store) rollback(ctx context.Context, id string, how Rollback, only func
 		if err == nil && !how.DryRun && len(p.steps) > 0 {
 			err = p.carryOut(&report)
 		}
-		if err != nil {
-			report.Changes = nil
+		if err == nil {
+			report.Changes = p.changes()
 		}
 		return err
 	})
@@ -125,19 +125,28 @@ func without(changes map[string]change, leave func(string, change) bool) map[str
 	return changes
 }
 
-func (p *plan) describe(report *Report, chosen map[string]change) {
-	s := p.store
-	report.Changes = slices.Grow(report.Changes, len(p.steps))
+// changes returns the steps for a report. They take as much memory as the plan, so it pays to ask late.
+func (p *plan) changes() []Change {
+	changes := slices.Grow([]Change(nil), len(p.steps))
 	for _, st := range p.ordered() {
 		if !st.unrecorded {
-			report.Changes = append(report.Changes, p.exportStep(st))
+			changes = append(changes, p.exportStep(st))
 		}
 	}
-	report.Conflicts, report.InUse, report.Warnings = s.tree.notes(p.conflicts), s.tree.notes(p.inUse), p.warnings.export(s.tree)
-	for _, path := range sortedKeys(p.wanted) {
+	return changes
+}
+
+// describe fills in all of the report but its changes.
+func (p *plan) describe(report *Report, chosen map[string]change) {
+	tree := p.store.tree
+	report.Conflicts, report.InUse, report.Warnings = tree.notes(p.conflicts), tree.notes(p.inUse), p.warnings.export(tree)
+	remaining := map[string]change{}
+	for path, c := range p.wanted {
 		if _, ok := chosen[path]; !ok && p.steps[path] == nil || p.kept[path] {
-			c := p.wanted[path]
-			report.Remaining = append(report.Remaining, s.tree.export(c, p.target))
+			remaining[path] = c
 		}
+	}
+	for _, c := range byPath(remaining) {
+		report.Remaining = append(report.Remaining, tree.export(c, p.target))
 	}
 }

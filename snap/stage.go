@@ -2,6 +2,7 @@ package snap
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,34 +18,41 @@ func stagedName(window uint64, step int) string {
 }
 
 func (re *restoration) stagedPath(st *step) string {
-	return join(st.stagedIn, stagedName(re.window, st.index))
+	if top := st.inside; top != nil {
+		return re.stagedPath(top) + st.path[len(top.path):]
+	}
+	return join(parentOf(st.path), stagedName(re.window, st.index))
 }
 
-// stageAll writes each new file under a temporary name, in the nearest folder
-// above it that exists, which is on the right file system and outlasts the rollback.
+// stageAll writes each new file and folder beside its place, under a temporary
+// name. What is in a new folder has its real name there, so one rename brings it all.
 func (re *restoration) stageAll() error {
-	var copies, links []*step
+	var folders, copies, links []*step
 	var total int64
-	nearest := map[string]string{} // for a folder that is not there yet
-	folders := map[string]bool{}
+	tops := map[string]*step{} // for each new folder, the highest on the way to it
+	parents := map[string]bool{}
 	for _, st := range re.steps {
-		dir := parentOf(st.path)
-		if above, ok := nearest[dir]; ok {
-			dir = above
-		}
+		st.inside = tops[parentOf(st.path)]
 		switch {
-		case st.after.isDir() && !st.before.isDir() && !st.made:
-			nearest[st.path] = dir
+		case st.makesFolder():
+			tops[st.path] = cmp.Or(st.inside, st)
+			folders = append(folders, st)
 		case !st.writes() || st.inPlace():
+			continue
 		case st.link != nil && *st.link != hardLink{}:
-			st.stagedIn, links = dir, append(links, st)
+			links = append(links, st)
 		default:
-			st.stagedIn, copies = dir, append(copies, st)
+			copies = append(copies, st)
 			total += st.after.size
-			folders[dir] = true
+		}
+		if st.inside == nil {
+			parents[parentOf(st.path)] = true
 		}
 	}
 	progress := re.progress.meter("restoring files", total)
+	if err := re.stageEach(folders, re.stageFolder, func(int64) {}); err != nil {
+		return err
+	}
 	// A few files are spread over all the workers, since syncs that overlap share a journal commit.
 	size := min(batchSize, len(copies)/workers+1)
 	err := inBatches(copies, size, func(batch []*step) error { return re.stageEach(batch, re.stage, progress) })
@@ -52,7 +60,15 @@ func (re *restoration) stageAll() error {
 		err = re.stageEach(links, re.stageLink, func(int64) {})
 	}
 	if err == nil && re.bulk() {
-		err = re.sync(folders)
+		err = re.sync(parents)
+	}
+	return err
+}
+
+func (re *restoration) stageFolder(st *step, dir int, name string) error {
+	err := unix.Mkdirat(dir, name, 0o700)
+	if err == nil {
+		re.restoreOwner(st, dir, name)
 	}
 	return err
 }
@@ -172,15 +188,22 @@ func (re *restoration) writeMetadata(st *step, fd int) error {
 	return err
 }
 
-// removeStaged removes the files that a rollback wrote and did not put in place.
+// removeStaged removes what a rollback wrote and did not put in place.
 func (re *restorer) removeStaged(r *record) {
 	c := cursor{tree: re.tree}
 	defer c.close()
-	remove := func(dir int, name string) error { return unix.Unlinkat(dir, name, 0) }
 	for i, planned := range r.overrides {
+		if planned.makesFolder() {
+			path := join(parentOf(planned.path), stagedName(r.id, i))
+			if err := c.moveTo(parentOf(path)); err == nil { // so no link is on the way
+				_ = os.RemoveAll(path)
+			}
+		}
+		// An older grit staged a file in the nearest folder above it that existed.
 		for dir := planned.path; planned.writes() && dir != "/"; {
 			dir = parentOf(dir)
-			if err := c.at(join(dir, stagedName(r.id, i)), remove); err == nil {
+			err := c.at(join(dir, stagedName(r.id, i)), func(dir int, name string) error { return unix.Unlinkat(dir, name, 0) })
+			if err == nil {
 				break
 			}
 		}

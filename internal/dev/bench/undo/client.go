@@ -60,15 +60,19 @@ func (b *bench) write(c *client) time.Duration {
 
 // peakMemory asks the kernel while the process lives: its rusage would include this program's own peak.
 func (c *client) peakMemory() string {
-	if c.cmd.Process != nil {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.cmd.Process.Pid))
-		_, rest, _ := strings.Cut(string(status), "VmHWM:")
-		var kibibytes int64
-		if _, err := fmt.Sscan(rest, &kibibytes); err == nil {
-			return megabytes(kibibytes << 10)
-		}
+	if c.cmd.Process == nil || peakOf(c.cmd.Process.Pid) == 0 {
+		return "not measured"
 	}
-	return "not measured"
+	return megabytes(peakOf(c.cmd.Process.Pid))
+}
+
+// peakOf returns the most memory that a living process has used, or 0.
+func peakOf(pid int) int64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes int64
+	_, _ = fmt.Sscan(rest, &kibibytes)
+	return kibibytes << 10
 }
 
 func (c *client) close() error {
