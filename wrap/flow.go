@@ -104,19 +104,20 @@ func (c *completion) pathsRead() []string {
 	if len(c.found.Changes) == 0 {
 		return paths
 	}
-	var changed, deleted []string
+	var deleted []string
+	changed := map[string]bool{}
 	for _, change := range c.found.Changes {
 		path := change.Path
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(c.gate.project.Root, path)
 		}
-		changed = append(changed, path)
+		changed[path] = true
 		if change.Kind == snap.Deleted {
 			deleted = append(deleted, path)
 		}
 	}
 	if _, ok := c.receipt(); ok {
-		paths = slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(changed, path) })
+		paths = slices.DeleteFunc(paths, func(path string) bool { return changed[path] })
 	}
 	if len(deleted) < len(changed) {
 		paths = append(paths, deleted...)

@@ -37,7 +37,12 @@ func (d *decision) pathsUnmoved() error {
 	if err == nil {
 		err = p.err()
 	}
-	if err == nil && !d.rules.alone && slices.ContainsFunc(p.named, func(path string) bool { return !slices.Contains(d.named, path) }) {
+	captured := slices.Sorted(slices.Values(d.named))
+	isNew := func(path string) bool {
+		_, found := slices.BinarySearch(captured, path)
+		return !found
+	}
+	if err == nil && !d.rules.alone && slices.ContainsFunc(p.named, isNew) {
 		err = hint.With(errors.New("a link in one of its paths changed while it waited for its turn"), "make the call again")
 	}
 	return err
