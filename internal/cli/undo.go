@@ -136,7 +136,7 @@ func (u undone) print() {
 		case wasMerged:
 			sayf("%s %s (later edits are kept)", merged, c.Path)
 		default:
-			sayf("%s %s", restored, c.Path)
+			sayf("%s %s%s", restored, c.Path, restoredMarks(c))
 		}
 	}
 	for _, n := range u.Left {

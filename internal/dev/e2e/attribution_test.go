@@ -149,6 +149,8 @@ func TestGrowingLogIsNoCallsChange(t *testing.T) {
 		t.Fatalf("the changes are %+v", c)
 	}
 	g.has(p.Grit("rollback", "last"), "removed a\n", "not covered: dev.log (something else keeps writing it)")
+	advice, _, _ := p.Try("doctor")
+	g.has(advice, `exclude = ["dev.log"]`)
 
 	g.shell("rm dev.log")
 	p.Must(log.Close())

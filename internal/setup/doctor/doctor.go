@@ -63,7 +63,10 @@ func Examine(ctx context.Context, p *project.Project) []Finding {
 		e.run("secrets", "the vault has all that the policy names", func() { e.secrets(); e.knownSecrets() })
 		e.run("trust", "no hook or changed tool is waiting", e.trust)
 		e.run("undo", "every tool that writes has a snapshot", e.undo)
-		e.run("snapshots", "no tool snapshots a tree", func() { e.snapshots(ctx) })
+		e.run("snapshots", "no tool snapshots a tree", func() {
+			e.snapshots(ctx)
+			e.liveFiles(ctx)
+		})
 		e.run("sandbox", "there is no server to confine", e.sandbox)
 	}
 	e.run("hooks", "no coding client with hooks was found", e.hooks)

@@ -47,6 +47,10 @@ func Run(w io.Writer, gritBinary string) error {
 			return fmt.Errorf("%s: %w", t.name, err)
 		}
 	}
+	logs := &bench{tree: tree{edited: "edited.go"}, table: table, grit: gritBinary, server: filepath.Join(dir, "testserver"), base: filepath.Join(dir, "log")}
+	if err := errors.Join(logs.growingLog(), table.Flush(), os.RemoveAll(logs.base)); err != nil {
+		return fmt.Errorf("a growing log: %w", err)
+	}
 	return nil
 }
 
@@ -133,7 +137,7 @@ func (b *bench) run() error {
 	first := b.write(guarded)
 	time.Sleep(settle)
 	if b.target > 0 {
-		b.compare("first snapshot", gitFirst, first, 4)
+		b.compare("first snapshot", gitFirst, first, 5)
 		_, gitDisk := b.usage("git")
 		_, disk := b.usage("tree/.grit/snapshots")
 		fmt.Fprintf(b.table, "  its disk space\t%s\t%s\t%.1fx\t1x\n", megabytes(gitDisk), megabytes(disk), float64(gitDisk)/float64(disk))
