@@ -101,6 +101,13 @@ func pruneSnapshots(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	excess, err := p.StoreExcess(c.Context, pol)
+	if err != nil {
+		return err
+	}
+	if excess != nil {
+		notef("%s; %s", excess, excess.Remedy())
+	}
 	if c.Bool("json") {
 		return printJSON(struct {
 			Removed int   `json:"removed"`

@@ -15,7 +15,10 @@ func (p *Project) Store() *snap.Store {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.store == nil {
-		p.store = snap.Open(p.Root, snap.Options{Private: []string{p.Keys()}, KeyDir: p.Keys(), Amended: p.recordLateChanges, Outside: p.recordOutside, Progress: p.options.Progress})
+		p.store = snap.Open(p.Root, snap.Options{
+			Private: []string{p.Keys()}, KeyDir: p.Keys(), Amended: p.recordLateChanges, Outside: p.recordOutside, Progress: p.options.Progress,
+			Waiting: func(reason string) { p.report(errors.New("waiting: " + reason)) },
+		})
 	}
 	return p.store
 }

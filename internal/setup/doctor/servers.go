@@ -103,6 +103,7 @@ func some(names []string) string {
 
 // snapshots measures each distinct tree that a tool would capture.
 func (e *exam) snapshots(ctx context.Context) {
+	e.storeSize(ctx)
 	measured := map[string]bool{}
 	measure := func(in *project.Project, p *policy.Policy, roots, files []string) {
 		roots = slices.Compact(slices.Sorted(slices.Values(roots)))
