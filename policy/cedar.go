@@ -71,7 +71,7 @@ func (c *cedarFile) parse(data []byte) error {
 	if err != nil {
 		return err
 	}
-	for _, id := range slices.Sorted(maps.Keys(c.policies.Map())) {
+	for _, id := range slices.Sorted(maps.Keys(maps.Collect(c.policies.All()))) {
 		p := c.policies.Get(id)
 		c.hasPermit = c.hasPermit || p.Effect() == cedar.Permit
 		c.noteLookups(p)

@@ -50,7 +50,7 @@ func (c *cedarFile) noteComparison(n ast.BinaryNode) {
 			others = set.Elements
 		}
 		for _, other := range others {
-			name := cedar.String(lookup.Value)
+			name := lookup.Value
 			literal, ok := other.(ast.NodeValue)
 			// Text converts least, so any other type takes its place.
 			if _, text := c.comparedWith[name].(cedar.String); ok && (text || c.comparedWith[name] == nil) {

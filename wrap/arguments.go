@@ -2,7 +2,9 @@ package wrap
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/grit-mcp/grit/contain"
@@ -31,6 +33,11 @@ type pathCheck struct {
 	edits                 []rawjson.Edit
 	denial                *contain.Denial
 	asSent                bool // No path will be rewritten.
+	ofLayer               bool // The denial is from another view than the first.
+
+	// resolved has the readings of each absolute path that was read through no
+	// link, so that later views need not ask the disk again. With one view it is nil.
+	resolved map[string][]string
 }
 
 // refuse keeps the first denial, unless a later one is about grit's own files.
@@ -42,8 +49,17 @@ func (p *pathCheck) refuse(d *contain.Denial) {
 
 func (p *pathCheck) add(v argpath.Value, bases []string, access contain.Access) []string {
 	v.Rewrite = v.Rewrite && !p.asSent
+	forbidden := func(path string) bool { return p.rules.Judge(path, access) != nil }
+	if known := p.resolved[v.Text]; known != nil && access == contain.Read && !v.Rewrite && !slices.ContainsFunc(known, forbidden) {
+		p.paths = append(p.paths, known...)
+		return known
+	}
 	result, d := p.rules.Check(contain.Request{Path: v.Text, Bases: bases, Access: access, Rewrite: v.Rewrite})
 	p.refuse(d)
+	sent := cmp.Or(result.Forward, v.Text)
+	if p.resolved != nil && access == contain.Read && d == nil && result.Aliases == nil && filepath.IsAbs(sent) {
+		p.resolved[sent] = result.Paths
+	}
 	if result.Forward != "" && v.Rewrite {
 		p.edits = append(p.edits, rawjson.Edit{Start: v.Start, End: v.End, With: rawjson.Quote(result.Forward)})
 	}
@@ -73,7 +89,10 @@ func (d *decision) containPaths() error {
 		d.asGiven = d.arguments
 		d.arguments, d.paths, d.named, d.aliases = rawjson.Splice(d.arguments, p.edits), p.paths, p.named, p.aliases
 	}
-	if p.denial != nil {
+	switch {
+	case p.ofLayer:
+		p.denial.Hint += "; that file finds the call's paths by itself, so set the tool's paths or mutates there if they are wrong"
+	case p.denial != nil:
 		p.denial.Hint = d.pathHint(p)
 	}
 	return p.err()
@@ -82,23 +101,28 @@ func (d *decision) containPaths() error {
 // checkPaths judges the paths that each view of the tool finds. Only the first
 // view's are rewritten and count as named. The others judge what will be sent.
 func (d *decision) checkPaths() (pathCheck, error) {
-	p, err := d.checkView(d.tool.views[0], d.arguments, !d.gate.hooked)
+	var resolved map[string][]string
+	if len(d.tool.views) > 1 {
+		resolved = map[string][]string{}
+	}
+	p, err := d.checkView(d.tool.views[0], d.arguments, !d.gate.hooked, resolved)
 	if err != nil || len(d.tool.views) == 1 {
 		return p, err
 	}
 	sent := rawjson.Splice(d.arguments, p.edits)
 	for _, v := range d.tool.views[1:] {
-		other, err := d.checkView(v, sent, false)
+		other, err := d.checkView(v, sent, false, resolved)
 		if err != nil {
 			return p, err
 		}
 		p.paths, p.aliases = append(p.paths, other.paths...), append(p.aliases, other.aliases...)
 		p.refuse(other.denial)
+		p.ofLayer = p.ofLayer || other.denial != nil && p.denial == other.denial
 	}
 	return p, nil
 }
 
-func (d *decision) checkView(v view, call []byte, rewrite bool) (p pathCheck, err error) {
+func (d *decision) checkView(v view, call []byte, rewrite bool, resolved map[string][]string) (p pathCheck, err error) {
 	arguments := rawjson.Of(call)
 	var workdirs, values []argpath.Value
 	if v.Workdir != "" {
@@ -113,7 +137,7 @@ func (d *decision) checkView(v view, call []byte, rewrite bool) (p pathCheck, er
 		return p, deny(d.tool.Rule, err.Error(), "give each path as text, once; or set the tool's paths to the arguments that hold them").evenIfMonitoring()
 	}
 
-	p.rules, p.asSent = v.rules(), !rewrite
+	p.rules, p.asSent, p.resolved = v.rules(), !rewrite, resolved
 	access, workAccess := contain.Read, contain.Read
 	if v.Mutates {
 		access, workAccess = contain.Write, contain.WorkIn
