@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, stress]
+  build-tags: [interop, stress, clients]
   tests: true
 
 formatters:

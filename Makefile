@@ -6,7 +6,7 @@ APIDIFF ?= .tools/apidiff-$(DIFF_VERSION)/apidiff
 
 LINT_VERSION := v2.15.0
 DIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
-TAGS         := interop,stress
+TAGS         := interop,stress,clients
 
 # The nearest release tag, else the commit. Outside a git checkout it is empty,
 # and the program reports what the Go tool recorded.
@@ -31,7 +31,7 @@ fishfile = $(share)/fish/vendor_completions.d/grit.fish
 
 ZSH_FUNCTIONS ?= site-functions
 
-.PHONY: build demo test interop lint api cross bench stress man install uninstall dist clean
+.PHONY: build demo test interop clients lint api cross bench stress man install uninstall dist clean
 .DELETE_ON_ERROR:
 
 build: $(BIN)
@@ -49,9 +49,13 @@ test:
 interop: $(NPM)
 	$(GO) test -tags interop -count=1 $(ARGS) ./internal/dev/interop/...
 
+# It installs about 1 GB, and needs a network namespace.
+clients: internal/dev/clients/node_modules/go.mod
+	$(GO) test -tags clients -count=1 -timeout 30m $(ARGS) ./internal/dev/clients/
+
 # The empty go.mod keeps Go files that npm packages carry out of ./...
-$(NPM): internal/dev/interop/package.json internal/dev/interop/package-lock.json
-	cd internal/dev/interop && npm ci
+%/node_modules/go.mod: %/package.json %/package-lock.json
+	cd $* && npm ci
 	touch $@
 
 lint: $(LINTER)
@@ -100,4 +104,4 @@ dist:
 	GO='$(GO)' MAKE='$(MAKE)' .ci/dist '$(VERSION)'
 
 clean:
-	rm -rf bin dist .tools internal/dev/interop/node_modules
+	rm -rf bin dist .tools internal/dev/*/node_modules

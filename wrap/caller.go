@@ -25,7 +25,7 @@ func (d *decision) unambiguous() error {
 	}
 	if err != nil {
 		d.arguments = nil // the ledger's scanner needs valid JSON
-		return hint.With(err, "send one well-formed JSON-RPC message a line, with each key once and a new id")
+		return hint.With(err, "%s", cmp.Or(hint.Of(err), "send one well-formed JSON-RPC message a line, with each key once and a new id"))
 	}
 	switch arguments := rawjson.Of(d.arguments); {
 	case !arguments.Present():

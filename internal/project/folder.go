@@ -25,6 +25,12 @@ const gitignore = `# Written by grit. Commit policy.toml and pins.json; the rest
 /vault.*
 `
 
+// git refuses to remove a worktree that has an untracked file, so there this file ignores itself too.
+const worktreeGitignore = `# Written by grit. Only a policy of this worktree's own is for git.
+*
+!/policy.toml
+`
+
 // Find opens the project for work that starts in dir: the nearest folder at
 // or above it that holds .grit/ or is a linked git worktree, else dir itself. The
 // root of the file system and the home folder are never a project; they give
@@ -135,7 +141,11 @@ func (p *Project) Prepare() error {
 	if err := os.MkdirAll(p.Path(), 0o700); err != nil {
 		return p.unusable(err)
 	}
-	return p.unusable(durable.File{Path: p.Path(".gitignore"), Perm: 0o644}.Replace([]byte(gitignore)))
+	patterns := gitignore
+	if p.MainWorktree() != "" {
+		patterns = worktreeGitignore
+	}
+	return p.unusable(durable.File{Path: p.Path(".gitignore"), Perm: 0o644}.Replace([]byte(patterns)))
 }
 
 func (p *Project) unusable(err error) error {
