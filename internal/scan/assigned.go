@@ -238,6 +238,9 @@ func (b *binding) isSecret() bool {
 	if sort, _ := wordBefore(b.text, b.nameStart); claim == claimsMaybe && openSorts.has(sort) {
 		return false // "public key: …"
 	}
+	if claim == claimsMaybe && isLocation(b.name) || b.inResourceName() {
+		return false
+	}
 	if b.link == linkDistant {
 		claim = min(claim, claimsMaybe, claimOf(b.text[b.nameStart:b.value.start]))
 	}
@@ -252,6 +255,12 @@ func (b *binding) isSecret() bool {
 	}
 	return secret && !b.isCode() && !isPlaceholder(value) && !isLocation(value) &&
 		!(len(value) < maxName && isEncodedPlaceholder(value)) && !(some(value, isDollar) && passwordHash.matches(value))
+}
+
+// inResourceName reports whether the name is only a field of an identifier, as in arn:aws:…:secret:NAME.
+func (b *binding) inResourceName() bool {
+	start := runStart(b.text, b.nameStart, 2*maxName, inBare)
+	return byteAt(b.text, b.nameStart-1) == ':' && bytes.Contains(b.text[start:b.nameStart], []byte("arn:"))
 }
 
 // takesAnyToken reports whether the link is firm enough for a generated value of any form.

@@ -17,7 +17,7 @@ func unescape(dst, raw []byte) []byte {
 	// copying too much in place of measuring, leaves few branches to mispredict.
 	for i+2*block <= len(raw) {
 		base := i
-		for slashes := backslashes((*[block]byte)(raw[i:])); slashes != 0; slashes &= ^uint64(0) << uint(i-base) {
+		for slashes := positions((*[block]byte)(raw[i:]), '\\'); slashes != 0; slashes &= ^uint64(0) << uint(i-base) {
 			at := base + bits.TrailingZeros64(slashes)
 			copyBlock((*[block]byte)(dst[n:]), (*[block]byte)(raw[i:]))
 			if n += at - i; raw[at+1] != 'u' {
@@ -51,11 +51,12 @@ func unescape(dst, raw []byte) []byte {
 
 const block = 64
 
-// backslashes returns a bit for each backslash in b.
-func backslashes(b *[block]byte) uint64 {
+// positions returns a bit for each c in b.
+func positions(b *[block]byte, c byte) uint64 {
+	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	wanted := uint64(c) * ones
 	in := func(eight []byte) uint64 {
-		const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
-		word := binary.LittleEndian.Uint64(eight) ^ '\\'*ones
+		word := binary.LittleEndian.Uint64(eight) ^ wanted
 		return ^(word&low + low | word | low) * 0x0002040810204081 >> 56 // the top bit of each zero byte, gathered
 	}
 	return in(b[0:]) | in(b[8:])<<8 | in(b[16:])<<16 | in(b[24:])<<24 |

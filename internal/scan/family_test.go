@@ -110,7 +110,7 @@ func TestTokenFamilies(t *testing.T) {
 func TestKubernetesSecret(t *testing.T) {
 	values := strings.NewReplacer("@1", "‹"+encoded("plain words")+"›", "@2", "‹"+encoded(random(1, 9))+"›", "@0", encoded("not in a Secret"))
 	for _, text := range []string{
-		"apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\ndata:\n  a: @1\n  user: YWRtaW4=\n  b.txt: \"@2\" # x\n---\nkind: ConfigMap\ndata:\n  a: @0\n",
+		"apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\ndata:\n  a: @1\n  c: YWRtaW4=\n  b.txt: \"@2\" # x\n---\nkind: ConfigMap\ndata:\n  a: @0\n",
 		"kind: ConfigMap\ndata:\n  a: @0\n---\napiVersion: v1\r\ndata:\r\n  a: @1\r\n  b: @2\r\nkind: Secret\r\ntype: Opaque\r\n",
 		"items:\n- data:\n    a: @0\n  kind: ConfigMap\n- apiVersion: v1\n  data:\n    a: @1\n  kind: Secret\n- data:\n    a: @0\n  kind: ConfigMap\n- kind: Secret\n  data:\n    b: @2",
 		"kind: Secret\nstringData:\n  conf: |\n    ‹one two\n    three›\n  other: ‹plain words›\n  ref: {{ .Values.x }}\n",
@@ -206,6 +206,8 @@ func TestWhatOnlyLooksLikeASecret(t *testing.T) {
 		"Authorization: Bearer $TOKEN", "Authorization: `Bearer ${token}`", "Authorization: Bearer <access-token>", "Authorization: Basic " + encoded("user:password"),
 		"Authorization: 'Bearer ' + token", "authorization: AWS_IAM", "Bearer authentication-scheme", "Cookie: theme=dark; lang=en-GB", "Set-Cookie: sid=; Max-Age=0",
 		"Enter your login and password below.", "token zjg725aiemhlv6p3 was revoked",
+		"id: arn:aws:secretsmanager:eu-west-1:111:secret:Login512", `{"keys.json":"` + encoded(random(4, 30)) + `"}`, "Postman-Token: " + random(5, 30),
+		"kind: Secret\ndata:\n  username: " + encoded("Administrator") + "\n  ca.crt: " + encoded(random(6, 30)),
 		"exports.apiKey = _chunk536WYGSZcjs.t;", "f(e,{access_token:t})}))}async function g(){}", "mysql -u root -p shop", "mysql -h db -P3306", "docker run --name mysql -p 3306:3306 mysql", "mkdir -p /var/lib/mysql",
 		"kind: Secret\ndata:\n  a: {{ .Values.a | b64enc }}\n  b: <base64>\n", "kind: SecretStore\ndata:\n  a: some words\n", "fe80:5432:a:b:c1d2e3f4",
 		"public_key = " + encoded(random(1, 32)), "key_id: " + random(2, 20), "author: " + random(3, 20), "cipher_key = TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256",

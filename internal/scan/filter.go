@@ -10,19 +10,26 @@ import (
 // Keywords fall into eight buckets by length, and each byte of the state holds
 // a bit for each bucket. A clear bit in byte 4 says that the last few pairs are
 // all ones that some keyword of the bucket has in those places. That is seldom
-// so, and a map then names the keywords. Bytes 5 to 7 keep the three answers
+// so, and a hash table then names the keywords. Bytes 5 to 7 keep the three answers
 // before, so one test serves four bytes. Unlike an automaton's, the loads do
 // not wait on each other, and the table is built in microseconds.
 type filter struct {
 	pairs [pairMask + 1]uint64 // a set bit rules a bucket out
 	fold  [256]byte
-	tails map[uint64][]keyword
+	tails [1 << tailBits]*keyword // by a hash of the bucket and the last bytes
 }
 
 type keyword struct {
 	text string
 	rule *rule
+	key  uint64
+	next *keyword // in the same slot of tails
 }
+
+// With several slots for each keyword, most that a false hit looks in are empty.
+const tailBits = 12
+
+func slotOf(key uint64) uint64 { return key * 0x9e3779b97f4a7c15 >> (64 - tailBits) }
 
 // pairMask drops the case of both bytes, and enough of the second for the table to stay in cache.
 const pairMask = 0x1f5f
@@ -60,7 +67,7 @@ func twins(c byte) []byte {
 }
 
 func newFilter(rules []*rule) *filter {
-	f := &filter{tails: make(map[uint64][]keyword, 2*len(rules))}
+	f := new(filter)
 	for c := range f.fold {
 		f.fold[c] = twins(byte(c))[0]
 	}
@@ -85,14 +92,14 @@ func newFilter(rules []*rule) *filter {
 				}
 			}
 			key := f.key(bucket, tail)
-			f.tails[key] = append(f.tails[key], keyword{word, r})
+			f.tails[slotOf(key)] = &keyword{word, r, key, f.tails[slotOf(key)]}
 		}
 	}
 	return f
 }
 
 func (f *filter) key(bucket int, tail []byte) uint64 {
-	key := uint64(bucket)
+	key := uint64(bucket + 1)
 	for _, c := range tail {
 		key = key<<8 | uint64(f.fold[c])
 	}
@@ -144,7 +151,11 @@ func (f *filter) confirm(text []byte, bucket int, hit func(r *rule, at int)) {
 	if tail < 0 {
 		return
 	}
-	for _, k := range f.tails[f.key(bucket, text[tail:])] {
+	key := f.key(bucket, text[tail:])
+	for k := f.tails[slotOf(key)]; k != nil; k = k.next {
+		if k.key != key {
+			continue
+		}
 		at := len(text) - len(k.text)
 		i := at
 		for i >= 0 && i < tail && f.fold[text[i]] == f.fold[k.text[i-at]] {

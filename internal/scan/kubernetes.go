@@ -27,10 +27,20 @@ func matchSecretObject(text []byte, at int, found func(start, end int)) int {
 
 func holdsSecretData(key []byte) bool { return string(key) == "data" || string(key) == "stringData" }
 
-// isSecretData reports whether value, in base64 or not, is more than a placeholder.
-func isSecretData(value []byte) bool {
+// isSecretData reports whether a value of a Secret, in base64 or not, is more
+// than a placeholder, or what travels with a secret and is none.
+func isSecretData(name, value []byte) bool {
+	var last []byte
+	for word := range words(ahead(name, 0, maxName)) {
+		last = word
+	}
+	if openData.has(last) || bytes.HasPrefix(name, []byte("truststore.")) {
+		return false
+	}
 	return len(value) >= 4 && !isPlaceholder(ahead(value, 0, maxLiteral)) && !isEncodedPlaceholder(value)
 }
+
+var openData = vocabularyOf("user username host hostname port namespace crt")
 
 // A yamlLine is a line without what cat -n or a diff puts before it.
 type yamlLine struct {
@@ -133,7 +143,7 @@ func yamlValue(text []byte, line yamlLine, kind []byte, found func(start, end in
 		value, _, _ := bytes.Cut(text[start:end], []byte(" #"))
 		end = start + len(bytes.TrimRight(value, " "))
 	}
-	if start < end && isSecretData(text[start:end]) {
+	if start < end && isSecretData(content[:colon], text[start:end]) {
 		found(start, end)
 	}
 	return line
@@ -167,6 +177,7 @@ func jsonData(text []byte, brace int, quote []byte, found func(start, end int)) 
 	if !holdsSecretData(text[runStart(text, keyEnd, 12, isLetter):keyEnd]) {
 		return
 	}
+	var name []byte
 	for i, isValue := brace+1, false; ; isValue = !isValue {
 		gap := bytes.Index(ahead(text, i, maxName), quote)
 		if gap < 0 || bytes.ContainsAny(text[i:i+gap], "{}") {
@@ -177,10 +188,10 @@ func jsonData(text []byte, brace int, quote []byte, found func(start, end int)) 
 		if end < 0 {
 			return
 		}
-		if isValue && isSecretData(text[start:end]) {
+		if isValue && isSecretData(name, text[start:end]) {
 			found(start, end)
 		}
-		i = end + len(quote)
+		name, i = text[start:end], end+len(quote)
 	}
 }
 

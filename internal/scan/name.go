@@ -25,7 +25,7 @@ var (
 
 	// A key or token of these sorts marks a place, or is meant to be seen.
 	openSorts = vocabularyOf("public pub publishable site page paging pagination next continuation cursor sync resume progress" +
-		" idempotency cache partition sort primary foreign schema row object bucket routing csrf xsrf websocket socket lock")
+		" idempotency cache partition sort primary foreign schema row object bucket routing csrf xsrf websocket socket lock postman correlation trace")
 
 	keySorts = vocabularyOf("api access secret private auth signing encryption master license account app application" +
 		" client consumer service subscription shared session admin deploy write")

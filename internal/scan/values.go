@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"slices"
@@ -122,10 +121,8 @@ func (d *dictionary) mayHave(gram []byte) bool {
 
 // candidates calls try with each offset in text[from:to] at which a spelling may start, in no order.
 func (d *dictionary) candidates(text []byte, from, to int, try func(i int)) {
-	for i, last := from, min(to+gramStride-2, len(text)-gramSize); i <= last; i += gramStride {
-		if !d.mayHave(text[i : i+gramSize]) {
-			continue
-		}
+	sampled := text[:min(len(text), to+gramStride-2+gramSize)]
+	for i := d.nextGram(sampled, from); i+gramSize <= len(sampled); i = d.nextGram(sampled, i+gramStride) {
 		for start := max(from, i-gramStride+1); start <= min(i, to-1); start++ {
 			if d.mayHave(text[start:]) {
 				try(start)
@@ -140,31 +137,54 @@ func (d *dictionary) candidates(text []byte, from, to int, try func(i int)) {
 	}
 }
 
+// nextGram returns the first sampled offset from i at which the filter may have
+// the text. Inlined, its loop would share registers with the caller's.
+//
+//go:noinline
+func (d *dictionary) nextGram(text []byte, i int) int {
+	for i+gramSize <= len(text) && !d.mayHave(text[i:i+gramSize:i+gramSize]) {
+		i += gramStride
+	}
+	return i
+}
+
 // candidatesAtBreaks is for an encoded spelling that a line break cuts in its first bytes.
 func (d *dictionary) candidatesAtBreaks(text []byte, from, to int, try func(i int)) {
+	// Code has a break every few dozen bytes, too many for a search to find one by one.
+	for base, limit := from, min(len(text), to+minSampled); base < limit; base += block {
+		var last [block]byte
+		piece := &last
+		if base+block <= limit {
+			piece = (*[block]byte)(text[base:])
+		} else {
+			copy(last[:], text[base:limit])
+		}
+		for breaks := positions(piece, '\n'); breaks != 0; breaks &= breaks - 1 {
+			if i := base + bits.TrailingZeros64(breaks); i+1 < len(text) && text[i+1] >= '+' {
+				d.candidatesBefore(text, i, from, to, try)
+			}
+		}
+	}
+}
+
+// candidatesBefore joins the lines at the sides of the break at i.
+func (d *dictionary) candidatesBefore(text []byte, i, from, to int, try func(i int)) {
 	inEncoded := func(c byte) bool { return isAlnum(c) || c == '+' || c == '/' || c == '-' || c == '_' }
-	for i := from; ; i++ {
-		n := bytes.IndexByte(text[i:min(len(text), to+minSampled)], '\n')
-		if n < 0 {
-			return
+	end := runStart(text, i, 1, func(c byte) bool { return c == '\r' })
+	start := max(from, runStart(text, end, minSampled-1, inEncoded))
+	if start >= end || !inEncoded(text[i+1]) {
+		return
+	}
+	var joined [minSampled + gramSize]byte
+	size := copy(joined[:], text[start:end])
+	for _, c := range ahead(text, i+1, 2*gramSize) {
+		if inLine(c) && size < len(joined) {
+			joined[size], size = c, size+1
 		}
-		i += n
-		if !inEncoded(byteAt(text, i+1)) {
-			continue
-		}
-		end := runStart(text, i, 1, func(c byte) bool { return c == '\r' })
-		start := max(from, runStart(text, end, minSampled-1, inEncoded))
-		var joined [minSampled + gramSize]byte
-		size := copy(joined[:], text[min(start, end):end])
-		for _, c := range ahead(text, i+1, 2*gramSize) {
-			if inLine(c) && size < len(joined) {
-				joined[size], size = c, size+1
-			}
-		}
-		for j := start; j < min(end, to); j++ {
-			if d.mayHave(joined[j-start:]) {
-				try(j)
-			}
+	}
+	for j := start; j < min(end, to); j++ {
+		if d.mayHave(joined[j-start:]) {
+			try(j)
 		}
 	}
 }

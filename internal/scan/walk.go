@@ -187,7 +187,7 @@ func (w *walker) str(start, end int, where place, name []byte) {
 	switch {
 	case where == inState || where == inBinary:
 		w.unscanned(raw, start+1, where)
-	case w.inSecret && name != nil && isSecretData(raw):
+	case w.inSecret && name != nil && isSecretData(name, raw):
 		w.apply(w.secretData(raw), start+1)
 	case len(raw) > maxNamedToken || len(raw) > maxNamedValue && bytes.IndexByte(raw, ' ') >= 0:
 		w.last, w.lastSpans = w.doc[start:end], toRaw(raw, w.find(w.decode(nil, raw)))
