@@ -1,7 +1,6 @@
 package alarms
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -31,18 +30,30 @@ func TestReport(t *testing.T) {
 	}
 }
 
-func TestAFolderStaysInOneHalf(t *testing.T) {
-	heldOut := 0
-	for i := range 200 {
-		folder := fmt.Sprintf("pkg/dir%d/", i)
-		if isHeldOut(folder+"a.js") != isHeldOut(folder+"b.md") {
-			t.Errorf("%s is split", folder)
-		}
-		if isHeldOut(folder + "a.js") {
-			heldOut++
+func TestEveryFormIsPlantedAndMasked(t *testing.T) {
+	var hosts []file
+	for _, f := range families {
+		for _, form := range f.forms {
+			hosts = append(hosts, file{"a" + form.format, []byte("one\ntwo\n")})
 		}
 	}
-	if heldOut < 80 || heldOut > 120 {
-		t.Errorf("%d of 200 folders are held out", heldOut)
+	plants, err := plantAll(hosts, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	masked := 0
+	for _, p := range plants {
+		if lines := strings.Split(string(p.text), "\n"); !strings.Contains(strings.Join(lines[p.first-1:p.last], "\n"), p.secret) {
+			t.Fatalf("lines %d to %d of %q lack %q", p.first, p.last, p.text, p.secret)
+		}
+		if p.maskedBy(newScanner()) {
+			masked++
+		}
+	}
+	if 100*masked < recallTarget*len(plants) {
+		t.Errorf("%d of %d are masked", masked, len(plants))
+	}
+	if (plant{file: file{text: []byte("it is walnut")}, secret: "walnut"}).maskedBy(newScanner()) {
+		t.Error("a secret that is shown counts as masked")
 	}
 }

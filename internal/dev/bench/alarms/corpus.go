@@ -19,63 +19,88 @@ import (
 	"unicode/utf8"
 )
 
-// packages make the second corpus. Between them they have C++, Java, Kotlin,
-// Objective-C, JavaScript, TypeScript, Python and Ruby, configuration in five
-// formats, and manuals. Several deal with logins, so they name secrets often.
-var packages = []struct{ name, version string }{
-	{"fastify", "5.2.0"}, {"firebase-tools", "13.29.1"}, {"generator-jhipster", "8.7.3"},
-	{"npm", "10.9.2"}, {"react-native", "0.76.5"}, {"serverless", "3.40.0"},
-}
+// The second corpus is the files of these npm packages. Each half has C++, Java,
+// Kotlin, JavaScript, TypeScript and more, configuration and manuals, and each
+// has packages that deal with logins, and so name secrets often.
+//
+// The rules may be tuned on the first half only. If a fault that shows in the
+// second is mended, move those packages to the first, and hold out others.
+var (
+	tuningPackages = []string{
+		"fastify@5.2.0", "firebase-tools@13.29.1", "generator-jhipster@8.7.3", "npm@10.9.2", "react-native@0.76.5", "serverless@3.40.0",
+	}
+	heldOutPackages = []string{
+		"@node-red/nodes@4.0.8", "aws-cdk@2.173.2", "cordova-ios@7.1.1", "expo-modules-core@2.1.2", "mongodb@6.12.0", "netlify-cli@17.38.1",
+		"parse-server@7.4.0", "pino@9.5.0", "pm2@5.4.3", "react-native-windows@0.76.3", "undici@7.2.0",
+	}
+)
 
 // rightly lists the files of the second corpus in which what is masked could be
 // a working secret, for all that its text shows. A model labelled them.
-var rightly = []string{}
+var rightly = []string{
+	"firebase-tools/lib/api.js",
+	"firebase-tools/lib/track.js",
+	"generator-jhipster/dist/generators/kubernetes/templates/monitoring/jhipster-grafana.yml.ejs",
+	"generator-jhipster/dist/generators/kubernetes/templates/registry/consul.yml.ejs",
+	"generator-jhipster/dist/generators/kubernetes/templates/registry/jhipster-registry.yml.ejs",
+	"generator-jhipster/dist/generators/spring-boot/templates/src/test/java/_package_/security/jwt/AuthenticationIntegrationTest.java.ejs",
+	"generator-jhipster/dist/generators/spring-boot/templates/src/test/java/_package_/test/util/OAuth2TestUtil.java.ejs",
+	"generator-jhipster/dist/lib/testing/github-matrix.js",
+	"netlify-cli/dist/commands/functions/functions-invoke.js",
+	"netlify-cli/dist/lib/functions/server.js",
+	"npm/docs/content/commands/npm-token.md",
+	"npm/docs/output/commands/npm-token.html",
+	"npm/man/man1/npm-token.1",
+	"pino/test/redact.test.js",
+	"serverless/docs/providers/azure/guide/credentials.md",
+	"serverless/docs/providers/tencent/events/cos.md",
+}
 
 const maxFile = 1 << 20
 
-// secondCorpus returns the distinct text files of the packages, in two halves.
-// A folder's files are alike, so they stay together. The rules may be tuned on
-// the first half only.
+// secondCorpus returns the text files of the two halves. No text is in them twice.
 func secondCorpus(tools string) (tuning, heldOut []file, err error) {
 	seen := map[[sha256.Size]byte]bool{}
-	for _, p := range packages {
-		archive, err := fetch(filepath.Join(tools, "corpus"), p.name, p.version)
-		if err != nil {
-			return nil, nil, err
-		}
-		files, err := readArchive(archive, p.name)
-		if err != nil {
-			return nil, nil, fmt.Errorf("reading %s: %w", archive, err)
-		}
-		for _, f := range files {
-			sum := sha256.Sum256(f.text)
-			switch {
-			case seen[sum]:
-			case isHeldOut(f.path):
-				heldOut = append(heldOut, f)
-			default:
-				tuning = append(tuning, f)
-			}
-			seen[sum] = true
-		}
+	tuning, err = readPackages(tools, tuningPackages, seen)
+	if err != nil {
+		return nil, nil, err
 	}
-	return tuning, heldOut, nil
+	heldOut, err = readPackages(tools, heldOutPackages, seen)
+	return tuning, heldOut, err
 }
 
-func isHeldOut(name string) bool { return sha256.Sum256([]byte(path.Dir(name)))[0]&1 == 1 }
+func readPackages(tools string, packages []string, seen map[[sha256.Size]byte]bool) (distinct []file, err error) {
+	for _, spec := range packages {
+		archive, err := fetch(filepath.Join(tools, "corpus"), spec)
+		if err != nil {
+			return nil, err
+		}
+		files, err := readArchive(archive, spec[:strings.LastIndexByte(spec, '@')])
+		if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", archive, err)
+		}
+		for _, f := range files {
+			if sum := sha256.Sum256(f.text); !seen[sum] {
+				seen[sum] = true
+				distinct = append(distinct, f)
+			}
+		}
+	}
+	return distinct, nil
+}
 
 // fetch returns the path of a package's archive. Nothing in it is unpacked or run.
-func fetch(dir, name, version string) (string, error) {
-	archive := filepath.Join(dir, name+"-"+version+".tgz")
+func fetch(dir, spec string) (string, error) {
+	archive := filepath.Join(dir, strings.NewReplacer("@", "-", "/", "-").Replace(strings.TrimPrefix(spec, "@"))+".tgz")
 	if _, err := os.Stat(archive); err == nil {
 		return archive, nil
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
-	out, err := exec.Command("npm", "pack", "--silent", "--ignore-scripts", "--pack-destination", dir, name+"@"+version).CombinedOutput()
+	out, err := exec.Command("npm", "pack", "--silent", "--ignore-scripts", "--pack-destination", dir, spec).CombinedOutput()
 	if err != nil {
-		return "", fmt.Errorf("npm pack %s@%s: %w\n%s", name, version, err, out)
+		return "", fmt.Errorf("npm pack %s: %w\n%s", spec, err, out)
 	}
 	return archive, nil
 }

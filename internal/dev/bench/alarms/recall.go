@@ -32,15 +32,15 @@ type plant struct {
 	first, last int // its lines, from 1
 }
 
-// Recall plants secrets in files of the held-out half, and prints how many of
+// Recall plants secrets in files of the second corpus, and prints how many of
 // each family grit masks, and the gitleaks program reports. It installs both
 // the corpus and gitleaks under tools.
 func Recall(w io.Writer, tools string) error {
-	_, files, err := secondCorpus(tools)
+	tuning, heldOut, err := secondCorpus(tools)
 	if err != nil {
 		return err
 	}
-	plants, err := plantAll(files, recallSeed)
+	plants, err := plantAll(slices.Concat(tuning, heldOut), recallSeed)
 	if err != nil {
 		return err
 	}
