@@ -42,6 +42,9 @@ func matchAssigned(text []byte, at int) (start, end int) {
 	if nameEnd == at+maxName {
 		return nameEnd - maxName/2, nameEnd - maxName/2
 	}
+	if !valueMayFollow(text, nameEnd) {
+		return nameEnd, nameEnd
+	}
 	read := nameEnd
 	for _, b := range [...]binding{nextValue(text, nameEnd), distantValue(text, nameEnd)} {
 		if b.link == linkNone || b.value.start < read {
@@ -63,6 +66,17 @@ func matchAssigned(text []byte, at int) (start, end int) {
 		}
 	}
 	return nameEnd, nameEnd
+}
+
+// valueMayFollow is the cheap check that spares most names in code the rest.
+func valueMayFollow(text []byte, nameEnd int) bool {
+	switch c := byteAt(text, nameEnd); c {
+	case ')', '[', ';', '{', '}', '*', '/':
+		return false
+	case '(':
+		return isQuote(byteAt(text, nameEnd+1))
+	}
+	return true
 }
 
 // The lengths of the shortest values that a name can make a secret.

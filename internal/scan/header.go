@@ -16,6 +16,9 @@ func headerRules() []*rule {
 // headerValue returns where the value starts of the header whose name ends at
 // i, however a log, a dump or a program spells that, or 0.
 func headerValue(text []byte, i int) int {
+	if isName(byteAt(text, i)) || !valueMayFollow(text, i) {
+		return 0
+	}
 	link, value := linkAfter(text, i)
 	if link == linkNone {
 		return 0

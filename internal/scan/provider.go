@@ -47,6 +47,7 @@ type providerRule struct {
 type shape struct {
 	starts []string // what a match starts with, where its keywords are not that
 	before int      // how far before its keyword a match may start
+	inWord bool     // a match starts with the word before its keyword
 	loose  bool     // the cheap checks do not fit it
 	whole  bool     // the first group is only a part of the secret
 }
@@ -81,6 +82,8 @@ func shapeOf(id string) shape {
 		return shape{before: 26}
 	case "microsoft-teams-webhook":
 		return shape{starts: []string{".webhook.office.com"}, before: 72, whole: true}
+	case "jwt": // its own keyword ends every "key" and "they"
+		return shape{starts: []string{".ey"}, inWord: true}
 	case "jwt-base64":
 		return shape{loose: true, whole: true}
 	case "atlassian-api-token", "nytimes-access-token":
@@ -115,6 +118,12 @@ func providerRules() []*rule {
 }
 
 func (s *providerRule) match(text []byte, at int) (start, end int) {
+	if s.inWord {
+		at = runStart(text, at, maxLiteral*8, isAlnum)
+		if byteAt(text, at-1) == '\\' {
+			at++ // the n of \n
+		}
+	}
 	if !s.plausible(text, at) {
 		return 0, 0
 	}
