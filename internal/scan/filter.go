@@ -44,8 +44,10 @@ func bucketOf(word string) int {
 		return n - 2
 	case n == 4 && isDigit(last):
 		return 2
-	case n < 6:
-		return n - 1
+	case n == 4:
+		return 3
+	case n == 5 || last == ' ':
+		return 4
 	case !isLetter(last):
 		return 5
 	default:

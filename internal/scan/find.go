@@ -110,10 +110,11 @@ func search(text []byte, from, to int, levels Levels, dictionaries [2]*dictionar
 	if len(text) < minMatch || !levels.Secrets.on() && !levels.PII.on() && !levels.Injection.on() {
 		return spans
 	}
+	allOn := levels.Secrets.on() && levels.PII.on() && levels.Injection.on()
 	var read progress
 	var all *collector
 	catalogue().filter.each(text, from, to, func(r *rule, at int) {
-		if !levels.of(r.kind).on() || read.covers(r, at) {
+		if !allOn && !levels.of(r.kind).on() || read.covers(r, at) {
 			return
 		}
 		if r.matchAll != nil {
