@@ -1,6 +1,6 @@
 // Bench makes the measurements in grit-performance(7). It is run as:
 //
-//	make bench ARGS="[-wrapper 'COMMAND PREFIX'] [calls] [memory] [history] [undo] [deletion] [alarms] [recall] [scan] [commands]"
+//	make bench ARGS="[-wrapper 'COMMAND PREFIX'] [calls] [memory] [history] [undo] [hooks] [deletion] [alarms] [recall] [scan] [commands]"
 package main
 
 import (
@@ -51,13 +51,14 @@ func run(grit string, names, wrapper []string) error {
 		"calls": b.RoundTrips, "layers": b.Layers, "memory": b.Memory, "history": b.History,
 		"undo":     func() error { return undo.Run(os.Stdout, grit) },
 		"deletion": func() error { return undo.Deletion(os.Stdout, grit) },
+		"hooks":    func() error { return undo.Hooks(os.Stdout, grit) },
 		"alarms":   func() error { return alarms.Run(os.Stdout, "internal/dev/interop/node_modules", ".tools") },
 		"recall":   func() error { return alarms.Recall(os.Stdout, ".tools") },
 		"scan":     func() error { return alarms.Speed(os.Stdout) },
 		"commands": func() error { return commands.Run(os.Stdout, dir, "internal/dev/interop/node_modules") },
 	}
 	if len(names) == 0 {
-		names = []string{"calls", "layers", "memory", "history", "undo", "deletion", "alarms", "recall", "scan", "commands"}
+		names = []string{"calls", "layers", "memory", "history", "undo", "hooks", "deletion", "alarms", "recall", "scan", "commands"}
 	}
 	fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
 	for _, name := range names {

@@ -18,7 +18,8 @@ import (
 // In env and files, URL and PROJECT stand for the model's address and the project's folder.
 type client struct {
 	name    string
-	command string // which takes a prompt as its last word
+	program string // a glob, in node_modules
+	command string // its arguments, before the prompt
 	env     []string
 	files   map[string]string // from the home folder
 
@@ -36,15 +37,17 @@ const (
 func allClients() []client {
 	return []client{{
 		name:    "claude",
-		command: "claude --permission-mode default --allowedTools Bash Write Read mcp__files -p",
+		program: "@anthropic-ai/claude-code-linux-*/claude", // its link in .bin needs an install script, and none is run
+		command: "--permission-mode default --allowedTools Bash Write Read mcp__files -p",
 		env:     []string{"ANTHROPIC_BASE_URL=URL", "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"},
 		files:   map[string]string{".claude.json": `{"hasCompletedOnboarding":true,` + serverEntry + `}`},
 		shell:   `{"command":%s}`, shellTool: "Bash", write: `{"file_path":"PROJECT/%s","content":"new\n"}`, writeTool: "Write",
 		mcpSteps: []step{{tool: "mcp__files__write_file", arguments: mcpArguments}},
 	}, {
-		name: "codex",
+		name:    "codex",
+		program: ".bin/codex",
 		// The hooks that it is told to trust are the ones under test.
-		command: "codex exec --sandbox workspace-write --dangerously-bypass-hook-trust",
+		command: "exec --sandbox workspace-write --dangerously-bypass-hook-trust",
 		env:     []string{"SCRIPTED_KEY=dummy"},
 		files: map[string]string{".codex/config.toml": `model = "gpt-5.5"
 model_provider = "scripted"
@@ -78,7 +81,8 @@ default_tools_approval_mode = "approve"
 		mcpSteps: []step{{tool: "tool_search", arguments: `{"query":"write_file"}`}, {tool: "write_file", namespace: "mcp__files", arguments: mcpArguments}},
 	}, {
 		name:    "gemini",
-		command: "gemini --yolo -p",
+		program: ".bin/gemini",
+		command: "--yolo -p",
 		env:     []string{"GOOGLE_GEMINI_BASE_URL=URL", "GEMINI_API_KEY=dummy"},
 		files: map[string]string{
 			".gemini/trustedFolders.json": `{"PROJECT":"TRUST_FOLDER"}`,
@@ -133,10 +137,13 @@ func (r *rig) prompt(text string, script ...step) []string {
 	r.model.mu.Unlock()
 
 	// The path is spelt out, so that no other copy of the client can be run.
-	words := strings.Fields(r.command)
-	program, err := filepath.Abs(filepath.Join("node_modules/.bin", words[0]))
+	modules, err := filepath.Abs("node_modules")
 	r.Must(err)
-	cmd := r.Command(program, append(words[1:], text)...)
+	programs, _ := filepath.Glob(filepath.Join(modules, r.program))
+	if programs == nil {
+		r.T.Fatalf("%s is not installed; run make clients", r.name)
+	}
+	cmd := r.Command(programs[0], append(strings.Fields(r.command), text)...)
 	var said strings.Builder
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &said, &said, 5*time.Second
 	r.Must(cmd.Start())
