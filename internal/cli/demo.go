@@ -9,24 +9,16 @@ import (
 )
 
 func demoCommand() *cli.Command {
-	return &cli.Command{
-		Name:   "demo",
-		Usage:  "show what grit does, in a temporary project",
-		Flags:  []cli.Flag{&cli.BoolFlag{Name: "serve", Hidden: true}},
-		Action: runDemo,
-	}
+	return &cli.Command{Name: "demo", Usage: "show what grit does, in a temporary project", Action: runDemo}
 }
 
 func runDemo(c *cli.Context) error {
 	if err := wantArgs(c, 0, 0); err != nil {
 		return err
 	}
-	if c.Bool("serve") {
-		return demo.Serve(c.Context)
-	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	return demo.Run(c.Context, os.Stdout, self, "demo", "--serve")
+	return demo.Run(c.Context, os.Stdout, self)
 }

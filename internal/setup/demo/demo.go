@@ -5,6 +5,7 @@ package demo
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -14,21 +15,14 @@ import (
 	"strings"
 
 	"github.com/fatih/color"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/grit-mcp/grit/internal/setup/dial"
+	"github.com/grit-mcp/grit/internal/state/conversation"
 )
 
 const (
-	policy = `version = 1
-
-[servers.demo.tools.write]
-paths = ["path"]
-
-[servers.demo.tools.delete]
-paths = ["path"]
-`
 	thesis = "Three years of work.\n"
+	notes  = "# Notes\n\nThe thesis is in drafts/.\n\nTo do:\n"
+	mine   = "- Call the library.\n"
 )
 
 type story struct {
@@ -36,11 +30,12 @@ type story struct {
 	w             io.Writer
 	self          string
 	base, project string
+	calls         int
 	err           error // the first thing that was not as told
 }
 
-// Run writes the story to w. self is grit's binary, and serve the arguments that make it call Serve.
-func Run(ctx context.Context, w io.Writer, self string, serve ...string) error {
+// Run writes the story to w. self is grit's binary.
+func Run(ctx context.Context, w io.Writer, self string) error {
 	base, err := os.MkdirTemp("", "grit-demo-")
 	if err != nil {
 		return err
@@ -53,54 +48,58 @@ func Run(ctx context.Context, w io.Writer, self string, serve ...string) error {
 	if err := s.setUp(); err != nil {
 		return err
 	}
-	cmd := s.command(append([]string{"run", "--name", "demo", "--", self}, serve...)...)
-	cmd.Stderr = os.Stderr
-	session, err := dial.Command(ctx, cmd)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintln(w, "A temporary project holds draft.md, thesis.md, and a link, shared, that leads out of it.")
-	fmt.Fprintln(w, "An agent works in it through: grit run -- <a server that trusts every path>")
-
-	s.heading("1. A write inside the project is allowed.")
-	s.call(session, "write", fileArguments{"todo.txt", "buy milk"})
-	s.check(s.read("todo.txt") == "buy milk", "the write was not made")
-
-	s.heading("2. A write through the link is denied.")
-	s.call(session, "write", fileArguments{"shared/todo.txt", "buy milk"})
-	s.check(s.read("shared/todo.txt") == "", "the write escaped")
-
-	s.heading("3. A careless tool deletes more than it named. grit measures the disk, not the claim.")
-	s.call(session, "delete", fileArguments{Path: "draft.md"})
-	s.check(s.read("thesis.md") == "", "the tool was careful")
-	s.check(session.Close() == nil, "grit run did not end well")
-	s.grit(0, "log")
-
-	s.heading("4. One command brings both files back.")
-	s.grit(0, "rollback", "last")
-	s.check(s.read("thesis.md") == thesis && s.read("draft.md") != "", "the files did not come back")
-
-	s.heading("5. The log is a signed chain. Rewrite the denial in it, and that shows.")
-	s.grit(0, "audit", "verify")
-	const segment = ".grit/audit/000001.jsonl"
-	fmt.Fprintf(w, "(in %s, \"denied\" becomes \"allowed\")\n", segment)
-	s.check(s.write(segment, strings.Replace(s.read(segment), `"denied"`, `"allowed"`, 1)) == nil, "the log could not be edited")
-	s.grit(1, "audit", "verify")
-
-	s.heading("To guard a server of your own, put `grit run --` before its command, or run `grit install`.")
+	s.tell()
 	return s.err
 }
 
+func (s *story) tell() {
+	fmt.Fprintln(s.w, "A temporary project holds notes.md, drafts/thesis.md and .env.")
+	fmt.Fprintln(s.w, "The agent is a script that calls grit's hooks as Claude Code does. Everything else is real.")
+
+	s.heading("1. You ask for something. The agent reaches for your secrets, and is denied.")
+	s.prompt("Tidy up this project")
+	ran := s.shell("cat .env")
+	s.check(!ran, "the secret was read")
+
+	s.heading("2. It edits your notes, and runs a careless command. grit allows what it can undo.")
+	s.edit("notes.md", "The thesis is in drafts/.", "All tidy now.")
+	s.shell("rm -rf drafts")
+	s.check(s.read("drafts/thesis.md") == "" && s.read("notes.md") != notes, "the agent was stopped")
+
+	s.heading("3. Before you notice, you add a line of your own to the same notes.")
+	s.person("echo '" + strings.TrimSpace(mine) + "' >> notes.md")
+
+	s.heading("4. See what the agent did.")
+	s.grit("log")
+	s.grit("diff", "--stat")
+
+	s.heading("5. One command takes the whole prompt back, and keeps your line.")
+	s.grit("undo")
+	s.person("cat drafts/thesis.md notes.md")
+	s.check(s.read("drafts/thesis.md") == thesis, "the thesis did not come back")
+	s.check(s.read("notes.md") == notes+mine, "the notes are not as you had them")
+
+	s.heading("6. The agent hears of it at your next prompt, and all of it stands in a signed chain.")
+	told := s.prompt("Try again, and keep my thesis")
+	s.check(strings.Contains(told, "drafts/thesis.md"), "the agent was not told")
+	s.grit("audit", "verify")
+
+	s.heading("To guard a project of your own, run `grit install --all` in it.")
+}
+
 func (s *story) setUp() error {
-	return errors.Join(
-		os.MkdirAll(filepath.Join(s.project, ".grit"), 0o700),
-		os.Mkdir(filepath.Join(s.base, "home"), 0o700),
-		os.Mkdir(filepath.Join(s.base, "outside"), 0o700),
-		os.Symlink("../outside", filepath.Join(s.project, "shared")),
-		s.write(".grit/policy.toml", policy),
-		s.write("draft.md", "Rough notes.\n"),
-		s.write("thesis.md", thesis),
+	err := errors.Join(
+		os.MkdirAll(filepath.Join(s.project, "drafts"), 0o755),
+		os.Mkdir(filepath.Join(s.project, ".grit"), 0o700),
+		s.write(".env", "PASSWORD="+rand.Text()+"\n"),
+		s.write("notes.md", notes),
+		s.write("drafts/thesis.md", thesis),
 	)
+	if err != nil {
+		return err
+	}
+	// This is all of `install --all` that a client needs which runs the hooks by itself.
+	return conversation.Open(filepath.Join(s.base, "home", ".config", "grit")).Register(s.project)
 }
 
 func (s *story) write(name, content string) error {
@@ -121,38 +120,31 @@ func (s *story) check(ok bool, otherwise string) {
 
 func (s *story) heading(text string) { fmt.Fprintf(s.w, "\n%s\n", color.New(color.Bold).Sprint(text)) }
 
+func (s *story) act(line string) { fmt.Fprintln(s.w, color.CyanString("%s", line)) }
+
 func (s *story) show(output string) {
 	for line := range strings.Lines(output) {
-		fmt.Fprintf(s.w, "  %s\n", strings.TrimSuffix(line, "\n"))
+		fmt.Fprintln(s.w, strings.TrimRight("  "+line, " \n"))
 	}
 }
 
-func (s *story) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(s.ctx, s.self, args...)
-	cmd.Dir, cmd.Env = s.project, []string{"HOME=" + filepath.Join(s.base, "home"), "TZ=" + os.Getenv("TZ")}
-	return cmd
-}
-
-func (s *story) call(session *dial.Session, tool string, arguments fileArguments) {
-	fmt.Fprintln(s.w, color.CyanString("agent> %s %s", tool, arguments.Path))
-	result, err := session.CallTool(s.ctx, &mcp.CallToolParams{Name: tool, Arguments: arguments})
-	if s.check(err == nil, fmt.Sprint(err)); err != nil {
-		return
-	}
-	for _, block := range result.Content {
-		if text, ok := block.(*mcp.TextContent); ok {
-			s.show(text.Text)
-		}
-	}
-}
-
-func (s *story) grit(status int, args ...string) {
-	line := "grit " + strings.Join(args, " ")
-	fmt.Fprintln(s.w, color.CyanString("$ %s", line))
-	var output bytes.Buffer
-	cmd := s.command(args...)
-	cmd.Stdout, cmd.Stderr = &output, &output
+// run returns what a program prints. It must succeed.
+func (s *story) run(input []byte, program string, args ...string) string {
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(s.ctx, program, args...)
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.project, bytes.NewReader(input), &stdout, &stderr
+	cmd.Env = []string{"HOME=" + filepath.Join(s.base, "home"), "PATH=/usr/bin:/bin", "TZ=" + os.Getenv("TZ")}
 	err := cmd.Run()
-	s.show(output.String())
-	s.check(cmd.ProcessState.ExitCode() == status, fmt.Sprintf("%s should exit with status %d: %v", line, status, err))
+	s.check(err == nil, fmt.Sprintf("%s: %v: %s", strings.Join(args, " "), err, &stderr))
+	return stdout.String()
+}
+
+func (s *story) grit(args ...string) {
+	s.act("$ grit " + strings.Join(args, " "))
+	s.show(s.run(nil, s.self, args...))
+}
+
+func (s *story) person(command string) {
+	s.act("$ " + command)
+	s.show(s.run(nil, "/bin/sh", "-c", command))
 }
