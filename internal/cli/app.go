@@ -38,7 +38,7 @@ func newApp() *cli.App {
 		Commands: []*cli.Command{
 			runCommand(), hookCommand(), demoCommand(), initCommand(), installCommand(), uninstallCommand(),
 			callCommand(), explainCommand(), logCommand(), showCommand(), diffCommand(),
-			undoCommand(), redoCommand(), rollbackCommand(),
+			undoCommand(), redoCommand(), rollbackCommand(), reportCommand(),
 			auditCommand(), snapshotsCommand(), vaultCommand(), approveCommand(), rejectCommand(),
 			pauseCommand(), resumeCommand(), monitorCommand(), taintCommand(), tokenCommand(), trustCommand(),
 			statusCommand(), doctorCommand(), completionCommand(),

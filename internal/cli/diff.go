@@ -31,11 +31,11 @@ func showDiff(c *cli.Context) error {
 		return err
 	}
 	defer p.Close()
-	mask, err := p.DisplayMask()
+	mask, err := history.NewMask(p, p.InsideGuardedCall())
 	if err != nil {
 		return hint.With(fmt.Errorf("cannot show the diff: %w", err), "%s", hint.Of(err))
 	}
-	choice, err := readChoice(c, p, mask)
+	choice, err := readChoice(c, p, mask.Text)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func showDiff(c *cli.Context) error {
 
 	notePaths := func(format string, paths []string) {
 		if len(paths) > 0 {
-			notef(format, mask(someOf(paths)))
+			notef(format, mask.Text(someOf(paths)))
 		}
 	}
 	if choice.Range.IsZero() {

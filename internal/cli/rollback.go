@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/history"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/snap"
@@ -60,7 +61,11 @@ func rollback(c *cli.Context) error {
 	if how.DryRun {
 		done.report, err = p.Store().Rollback(c.Context, target.Window, how)
 	} else {
-		done.report, done.id, err = p.RecordRollback(ledger.Record{Undoes: target.ID}, func(starting func(string) error) (snap.Report, error) {
+		record := ledger.Record{Undoes: target.ID}
+		if how.AndLater && how.Paths == nil {
+			record.Detail = history.AndLater
+		}
+		done.report, done.id, err = p.RecordRollback(record, func(starting func(string) error) (snap.Report, error) {
 			how.Starting = starting
 			return p.Store().Rollback(c.Context, target.Window, how)
 		})

@@ -91,7 +91,7 @@ func (u undone) subject() string {
 	last := u.Entries[len(u.Entries)-1]
 	switch {
 	case u.Finishes != nil:
-		return "the rest of the interrupted " + u.Name() + " (" + u.Finishes.Summary + ")"
+		return fmt.Sprintf("%s, finishing the interrupted %s", u.Finishes.Summary, u.Name())
 	case u.RedonePrompt != nil:
 		return nameEntry(u.RedonePrompt, u.mask)
 	case u.command == "redo":
@@ -130,13 +130,17 @@ func (u undone) print() {
 	}
 	for _, c := range u.Changes {
 		_, wasMerged := slices.BinarySearch(u.Merged, c.Path)
+		label := c.Path
+		if _, stray := slices.BinarySearch(u.Stray, c.Path); stray {
+			label += " (stray: not named by the call)"
+		}
 		switch {
 		case c.Kind == snap.Deleted:
-			sayf("%s %s", removed, c.Path)
+			sayf("%s %s", removed, label)
 		case wasMerged:
-			sayf("%s %s (later edits are kept)", merged, c.Path)
+			sayf("%s %s (later edits are kept)", merged, label)
 		default:
-			sayf("%s %s%s", restored, c.Path, restoredMarks(c))
+			sayf("%s %s%s", restored, label, restoredMarks(c))
 		}
 	}
 	for _, n := range u.Left {

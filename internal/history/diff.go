@@ -76,13 +76,13 @@ func (d *Diff) Paths() []string {
 }
 
 // Files yields the difference in each file, in the order of their paths. Only one file is in memory at a time.
-func (d *Diff) Files(mask func(string) string) iter.Seq2[*patch.File, error] {
+func (d *Diff) Files(mask *Mask) iter.Seq2[*patch.File, error] {
 	return func(yield func(*patch.File, error) bool) {
 		paths, of := d.changes.byPath()
 		for _, path := range paths {
 			files, err := d.compare(path, of[path], mask)
 			if err != nil {
-				yield(nil, fmt.Errorf("%s: %w", mask(path), err))
+				yield(nil, fmt.Errorf("%s: %w", mask.Text(path), err))
 				return
 			}
 			for _, f := range files {
@@ -97,7 +97,7 @@ func (d *Diff) Files(mask func(string) string) iter.Seq2[*patch.File, error] {
 // compare gives one difference that ends at the path's last version. Edits
 // made between the calls are on both sides of it, and so are not in it. If such
 // an edit touches the calls' lines, each call has a difference of its own.
-func (d *Diff) compare(path string, list changes, mask func(string) string) (files []*patch.File, err error) {
+func (d *Diff) compare(path string, list changes, mask *Mask) (files []*patch.File, err error) {
 	before, after, separable, err := d.ends(list.joined())
 	if err != nil {
 		return nil, err

@@ -23,6 +23,9 @@ const (
 	redoName = "redo"
 )
 
+// AndLater is the Detail of an exact rollback that put every path back as it was before its target.
+const AndLater = "and later"
+
 // An Entry is a prompt, a call, a rollback or an outside change, with what has become of it.
 type Entry struct {
 	*ledger.Call

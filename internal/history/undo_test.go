@@ -1,10 +1,10 @@
 package history_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -96,6 +96,8 @@ func TestRollingBackToAnEarlierCallUndoesTheLaterOnes(t *testing.T) {
 	f.Prompt("one", "older").Write("older", f.put("older", ""))
 	first := f.Prompt("one", "first").Shell("write", f.put("a", "1"))
 	f.Prompt("one", "second").Shell("write", f.put("a", "2"))
+	f.Prompt("one", "third").Shell("write", f.put("b", ""))
+	f.Prompt("one", "fourth").Shell("delete", f.sh("rm b"))
 	f.want(0, fmt.Sprint("rollback --and-later ", first))
 	f.want(0, "undo", `"older"`)
 }
@@ -251,7 +253,7 @@ func TestDiffLeavesOutEditsBetweenCalls(t *testing.T) {
 
 func TestDiffMasksSecrets(t *testing.T) {
 	f := newFixture(t)
-	secret := "value-" + filepath.Base(filepath.Dir(f.Dir))
+	secret := rand.Text()
 	set := f.Command("grit", "vault", "set", "s")
 	set.Stdin = strings.NewReader(secret)
 	f.Must(set.Run())

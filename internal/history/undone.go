@@ -15,6 +15,12 @@ type reversal struct {
 	paths  map[string]bool
 }
 
+// passesOver reports whether an exact rollback goes back to before an entry. That does
+// not reverse a rollback in between whose own target it goes back past as well.
+func (v *reversal) passesOver(c *ledger.Call) bool {
+	return c.Undoes < v.target && v.target <= c.ID && c.ID < v.id
+}
+
 // reversals says what is undone. It learns of rollbacks newest first, and can
 // then answer for any entry that is no older than the last of them.
 type reversals struct {
@@ -23,6 +29,8 @@ type reversals struct {
 	// An exact rollback puts a path back as it was before its target. With
 	// --force or --and-later that also removes what later calls did there.
 	exact map[string][]*reversal
+
+	sweeping []*reversal // those with --and-later, which settle even a call whose change a later one had taken away
 
 	finished map[ledger.ID]bool
 	stopped  []*ledger.Call // undos and redos that did not end well, and that nothing has finished or reversed
@@ -75,6 +83,9 @@ func (r *reversals) add(rollback *ledger.Call) {
 			v.paths[c.Path] = true
 		}
 	}
+	if rollback.Detail == AndLater && !state.PartlyUndone {
+		r.sweeping = append(r.sweeping, v)
+	}
 	for _, id := range named(rollback) {
 		r.byTarget[id] = append(r.byTarget[id], v)
 	}
@@ -88,8 +99,7 @@ func (r *reversals) at(c *ledger.Call, path string) (by ledger.ID) {
 		}
 	}
 	for _, v := range r.exact[path] {
-		// A rollback of an even older call does not bring back what c, if it is a rollback, took away.
-		if c.Undoes < v.target && v.target <= c.ID && c.ID < v.id && (by == 0 || v.id < by) {
+		if v.passesOver(c) && (by == 0 || v.id < by) {
 			by = v.id
 		}
 	}
@@ -125,6 +135,11 @@ func (r *reversals) entry(c *ledger.Call) Entry {
 	})
 	if !e.PartlyUndone {
 		e.UndoneBy = last
+	}
+	for _, v := range r.sweeping {
+		if e.UndoneBy == 0 && len(c.Changes) > 0 && v.passesOver(c) {
+			e.UndoneBy, e.PartlyUndone = v.id, false
+		}
 	}
 	return e
 }

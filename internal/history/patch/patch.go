@@ -32,13 +32,20 @@ type File struct {
 	edits         []lines.Edit
 }
 
+// A Mask hides secrets, in a name and in the content of the file at a path.
+type Mask interface {
+	Text(string) string
+	Content(path, content string) string
+}
+
 // Compare returns the difference between two versions. As in git, a file that
 // becomes a link, or the reverse, is a deletion and a creation.
-func Compare(path string, before, after Version, mask func(string) string) []*File {
+func Compare(path string, before, after Version, mask Mask) []*File {
 	if before.Exists && after.Exists && before.isLink() != after.isLink() {
 		return append(Compare(path, before, Version{}, mask), Compare(path, Version{}, after, mask)...)
 	}
-	f := &File{Path: mask(path), Before: before, After: after}
+	hide := func(content string) string { return mask.Content(path, content) }
+	f := &File{Path: mask.Text(path), Before: before, After: after}
 	f.Masked = f.Path != path
 	switch {
 	case before.Missing || after.Missing:
@@ -49,9 +56,9 @@ func Compare(path string, before, after Version, mask func(string) string) []*Fi
 		}
 	case !lines.IsText(before.Content) || !lines.IsText(after.Content):
 		f.Binary = true
-		f.Masked = f.Masked || mask(before.Content) != before.Content || mask(after.Content) != after.Content
+		f.Masked = f.Masked || hide(before.Content) != before.Content || hide(after.Content) != after.Content
 	default:
-		f.compareLines(mask)
+		f.compareLines(hide)
 	}
 	return []*File{f}
 }
