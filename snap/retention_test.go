@@ -103,3 +103,30 @@ func TestRecentCallsComeBeforeOldRollbacks(t *testing.T) {
 		}
 	}
 }
+
+// A wrapper that has been told to end must not wait for a prune, however long that would take.
+func TestCloseLeavesALongPruneToTheNextProcess(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, true)
+	f.scope.Keep = time.Millisecond
+	f.call(func() { f.write("a", noise(1, 100_000)) })
+	f.call(func() { f.remove("a") })
+	last, _ := f.call(func() { f.write("b", "1") })
+	time.Sleep(5 * time.Millisecond)
+	f.store.Recover()
+	f.store.objects.fault = func(op string) error {
+		if op == "create" { // of the pack that the prune copies into
+			time.Sleep(pruneAtClose)
+		}
+		return nil
+	}
+	f.must(f.store.Close())
+	if f.sound(); f.size() < 100_000 {
+		t.Fatal("the prune went on")
+	}
+	_, err := f.open().Prune(background, f.scope.Limits)
+	if f.must(err); f.size() > 50_000 {
+		t.Fatal(f.size())
+	}
+	f.rollback(last, Rollback{})
+}

@@ -17,7 +17,7 @@ func (d *decision) takeSnapshot() (err error) {
 		return nil
 	}
 	scope := d.gate.project.Scope(d.rules.Policy, d.rules.server, d.tool.Tool)
-	scope.Named = d.named
+	scope.Named, scope.MaxWait = d.named, d.timeout()
 	if d.gate.hooked {
 		scope.Optional = d.gate.project.Ignored
 	}
@@ -119,6 +119,9 @@ func (c *completion) undoIfRefused() {
 	// What was left may be a person's. The mark also keeps the call within reach of `rollback last`.
 	c.found.Shared = c.found.Shared || len(report.Remaining) > 0
 	r.aftermath = c.describeUndo(report)
+	for _, n := range report.Warnings[:min(len(report.Warnings), 5)] {
+		r.aftermath += "; " + c.detail(fmt.Sprintf("%.200q: %s", n.Path, n.Reason))
+	}
 }
 
 // describeUndo lists each file that an automatic undo touched or left.
