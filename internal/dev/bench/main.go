@@ -1,6 +1,6 @@
 // Bench makes the measurements in grit-performance(7). It is run as:
 //
-//	make bench ARGS="[-wrapper 'COMMAND PREFIX'] [calls] [memory] [history] [undo] [hooks] [deletion] [alarms] [recall] [scan] [commands]"
+//	make bench ARGS="[-wrapper 'COMMAND PREFIX'] [calls] [memory] [history] [undo] [timeline] [hooks] [deletion] [alarms] [recall] [scan] [commands]"
 package main
 
 import (
@@ -49,6 +49,7 @@ func run(grit string, names, wrapper []string) error {
 	}
 	parts := map[string]func() error{
 		"calls": b.RoundTrips, "layers": b.Layers, "memory": b.Memory, "history": b.History,
+		"timeline": func() error { return undo.Timeline(os.Stdout, grit) },
 		"undo":     func() error { return undo.Run(os.Stdout, grit) },
 		"deletion": func() error { return undo.Deletion(os.Stdout, grit) },
 		"hooks":    func() error { return undo.Hooks(os.Stdout, grit) },
@@ -58,7 +59,7 @@ func run(grit string, names, wrapper []string) error {
 		"commands": func() error { return commands.Run(os.Stdout, dir, "internal/dev/interop/node_modules") },
 	}
 	if len(names) == 0 {
-		names = []string{"calls", "layers", "memory", "history", "undo", "hooks", "deletion", "alarms", "recall", "scan", "commands"}
+		names = []string{"calls", "layers", "memory", "history", "undo", "timeline", "hooks", "deletion", "alarms", "recall", "scan", "commands"}
 	}
 	fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
 	for _, name := range names {
