@@ -41,6 +41,7 @@ func (w *workTree) appendAnnex(globs []string, a annex) []string {
 		for _, v := range [...]int64{f.size, f.mtime, f.copied, f.active} {
 			e.signed(v)
 		}
+		e.number(f.ending)
 	})
 	encodeList(&e, a.omitted.paths, func(path string) { e.string(w.relative(path)) })
 	e.signed(a.omitted.chosen)
@@ -64,7 +65,7 @@ func (w *workTree) cutAnnex(stored []string) (globs []string, a annex, err error
 	a = annex{
 		outside: d.flag(), uncertain: d.flag(), detached: d.signed(), extended: d.signed(), overlaps: decodeList(d, d.number),
 		live: decodeList(d, func() liveFile {
-			return liveFile{w.decodePath(d), d.number(), d.signed(), d.signed(), d.signed(), d.signed()}
+			return liveFile{w.decodePath(d), d.number(), d.signed(), d.signed(), d.signed(), d.signed(), d.number()}
 		}),
 		omitted: omission{decodeList(d, func() string { return w.decodePath(d) }), d.signed(), d.signed(), d.signed()},
 	}

@@ -157,12 +157,13 @@ func (o *opening) commit(ctx context.Context, limits Limits) (*delta, error) {
 
 	for path, renewed := range review.renewed {
 		if renewed {
-			review.adopt(path)
+			change := outside.changes[path]
+			review.adopt(path, change.after.size > change.before.size)
 		}
 	}
 	for path, change := range outside.changes {
 		if change.before.kind == file && change.after.kind == file && change.before.key != change.after.key {
-			review.adopt(path)
+			review.adopt(path, change.after.size > change.before.size)
 		} else if at, ok := c.stampAt(path); ok && change.before.kind == absent && at.size > 0 && review.now-at.mtime < int64(justWritten) && len(unseen) < maxLive {
 			unseen = append(unseen, path)
 		}

@@ -121,6 +121,7 @@ func (s *scanner) measureNamed(ctx context.Context, r *record) (*delta, error) {
 			d.changes[path] = change{path, old.before, old.before}
 		}
 	}
+	maps.DeleteFunc(d.changes, func(_ string, c change) bool { return !r.names(c) }) // a root may lie above a named path that is gone
 	taken, err := s.records.superseded(r)
 	for _, c := range taken {
 		delete(d.changes, c.path)

@@ -236,6 +236,8 @@ func FuzzWindow(f *testing.F) {
 	r, _ := sample(fix)
 	s := fix.store
 	f.Add(s.records.encode(r))
+	r.annex = annex{uncertain: true, detached: 1, overlaps: []uint64{2}, live: []liveFile{{path: "/log", ending: 3}}, omitted: omission{paths: []string{"/out"}}}
+	f.Add(s.records.encode(r))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if r, err := s.records.parse(1, data); err == nil {
 			if again, err := s.records.parse(1, s.records.encode(r)); err != nil || !reflect.DeepEqual(r, again) {

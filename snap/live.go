@@ -3,9 +3,11 @@ package snap
 import (
 	"context"
 	"maps"
+	"os"
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
 
 	"github.com/grit-mcp/grit/internal/proc/holder"
@@ -20,6 +22,10 @@ type liveFile struct {
 	size, mtime int64 // when it was last looked at
 	copied      int64 // when its copy was stored
 	active      int64 // when it was last seen to have changed between calls
+
+	// ending is a hash of the last bytes of a file that grows, and otherwise 0. A log
+	// that a call truncates may be as long as before by the call's end, so its size does not tell.
+	ending uint64
 }
 
 const (
@@ -59,6 +65,32 @@ func family(path string) []string {
 // looked at, and not replaced or truncated.
 func (f liveFile) continues(now stamp) bool { return now.inode == f.inode && now.size >= f.size }
 
+// endingAt hashes the bytes of a file that come just before an offset. It is 0 if they cannot be read.
+func endingAt(path string, offset int64) uint64 {
+	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return 0
+	}
+	defer f.Close()
+	last := make([]byte, min(offset, 256))
+	if _, err := f.ReadAt(last, offset-int64(len(last))); err != nil {
+		return 0
+	}
+	return xxhash.Sum64(last)
+}
+
+// rewritten reports whether a file that only grew has lost what it ended with.
+func (f liveFile) rewritten() bool { return f.ending != 0 && endingAt(f.path, f.size) != f.ending }
+
+// seenAt returns f after a look at the file.
+func (f liveFile) seenAt(now stamp) liveFile {
+	if f.ending != 0 && now.size != f.size {
+		f.ending = endingAt(f.path, now.size)
+	}
+	f.size, f.mtime = now.size, now.mtime
+	return f
+}
+
 // liveSideFiles returns the changes to the side files of live databases, which their own processes make and remove.
 func liveSideFiles(d *delta, live []liveFile) (found []change) {
 	for _, f := range live {
@@ -94,7 +126,7 @@ func (t *tracker) freeze() map[*node]bool {
 			continue
 		}
 		n, missing := t.nearest(path)
-		if missing != "" || n.kind != file && n.kind != large || !f.continues(n.stamp) {
+		if missing != "" || n.kind != file && n.kind != large || !f.continues(n.stamp) || f.rewritten() {
 			continue
 		}
 		e := f.copy
@@ -180,15 +212,15 @@ func (v *liveReview) review(paths []string, was map[string]frozenFile) (members 
 		if at.size != f.size || at.mtime != f.mtime {
 			active = v.now
 		}
-		intact = intact && known && exists && f.continues(at)
-		f.size, f.mtime = at.size, at.mtime
+		intact = intact && known && exists && f.continues(at) && !f.rewritten()
+		f.liveFile = f.seenAt(at)
 		members, bytes = append(members, f), bytes+at.size
 	}
 	return members, bytes, active, intact
 }
 
 // adopt makes a file live, with its family, if it is held open. It comes after the commit, so the copies are fresh.
-func (v *liveReview) adopt(path string) {
+func (v *liveReview) adopt(path string, grows bool) {
 	if _, known := v.live[path]; known || v.stopped[path] || len(v.live) >= maxLive {
 		return
 	}
@@ -201,7 +233,11 @@ func (v *liveReview) adopt(path string) {
 	}
 	for i, path := range paths {
 		if at, ok := v.capture.stampAt(path); ok && i < 2 {
-			v.live[path] = frozenFile{liveFile: liveFile{path, at.inode, at.size, at.mtime, v.now, v.now}}
+			f := liveFile{path: path, inode: at.inode, size: at.size, mtime: at.mtime, copied: v.now, active: v.now}
+			if grows && len(paths) == 1 {
+				f.ending = endingAt(path, at.size)
+			}
+			v.live[path] = frozenFile{liveFile: f}
 		}
 	}
 }
@@ -215,7 +251,7 @@ func (v *liveReview) watch(ctx context.Context, paths []string) {
 			var st unix.Stat_t
 			before, _ := v.capture.stampAt(path)
 			if err := unix.Lstat(path, &st); err == nil && stampOf(&st) != before {
-				v.adopt(path)
+				v.adopt(path, st.Size > before.size)
 			} else {
 				unchanged = append(unchanged, path)
 			}
@@ -248,8 +284,8 @@ func (v *liveReview) list() (files []liveFile) {
 // Begin can tell whether they changed between the calls.
 func (c *capture) noteLive(r *record) {
 	for i, f := range r.live {
-		if at, ok := c.stampAt(f.path); ok && f.continues(at) {
-			r.live[i].size, r.live[i].mtime = at.size, at.mtime
+		if at, ok := c.stampAt(f.path); ok && f.continues(at) && !f.rewritten() {
+			r.live[i] = f.seenAt(at)
 		}
 	}
 }

@@ -62,7 +62,12 @@ func TestDestroyingALiveFileIsTheCalls(t *testing.T) {
 	for name, destroy := range map[string]func(*fixture){
 		"delete":   func(f *fixture) { f.remove("dev.log") },
 		"truncate": func(f *fixture) { f.must(os.Truncate(f.path("dev.log"), 12)) }, // still longer than its copy
-		"replace":  func(f *fixture) { f.write("new", noise(1, 99)); f.must(os.Rename(f.path("new"), f.path("dev.log"))) },
+		"truncate under a writer that keeps its offset": func(f *fixture) {
+			f.must(os.Truncate(f.path("dev.log"), 0))
+			f.must(os.Truncate(f.path("dev.log"), 99))
+		},
+		"overwrite with more": func(f *fixture) { f.write("dev.log", noise(1, 99)) },
+		"replace":             func(f *fixture) { f.write("new", noise(1, 99)); f.must(os.Rename(f.path("new"), f.path("dev.log"))) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f, file, grow := liveLog(t, true)

@@ -1,6 +1,8 @@
 package snap
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 )
@@ -92,4 +94,82 @@ func TestOutsideChangeStartsWhereTheLastCallLeftOff(t *testing.T) {
 	f.foundOutside("modified a")
 	f.rollback(f.outsideID, Rollback{})
 	f.holds("a", "a call's")
+}
+
+// Calls of both kinds, a person and rollbacks take turns. Every change must be in
+// exactly one window, so that undoing them all, newest first, passes through each state.
+func TestEveryChangeHasOneWindow(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(12) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		f := newFixture(t, seed%2 == 0)
+		f.keepOutside()
+		f.store.objects.disk = unsyncedDisk{}
+		f.write("d/kept", "")
+		names := []string{"a", "b", "d/c"}
+		edit := func(name string) {
+			if n := random.IntN(4); n == 0 {
+				f.remove(name)
+			} else {
+				f.write(name, fmt.Sprint(n))
+			}
+		}
+		f.call(func() {})
+		var ids []string
+		start := f.picture()
+		note := func(id string) {
+			if len(f.outsideChanges()) > 0 {
+				ids = append(ids, f.outsideID)
+			}
+			ids = append(ids, id)
+		}
+		for range 20 {
+			name := names[random.IntN(len(names))]
+			switch random.IntN(5) {
+			case 0:
+				edit(name)
+			case 1:
+				id, _ := f.call(func() { edit(name) })
+				note(id)
+			case 2:
+				id := f.detach(Scope{}, name)
+				edit(name)
+				f.finish(id)
+				note(id)
+			case 3:
+				w := f.begin()
+				edit(name)
+				f.end(w)
+				report, err := w.Undo(background, nil)
+				f.must(err)
+				w.Close()
+				note(w.ID())
+				note(report.ID)
+			case 4:
+				shell := f.detach(f.scope)
+				note(shell)
+				write := f.detach(Scope{}, "a")
+				note(write)
+				edit("a")
+				edit("b")
+				both := []string{shell, write}
+				first := random.IntN(2)
+				f.finish(both[first])
+				f.finish(both[1-first])
+			}
+		}
+		last, _ := f.call(func() {})
+		note(last)
+		for _, id := range slices.Backward(ids) {
+			if id == "" {
+				continue // an undo that had nothing to do
+			}
+			result, err := f.store.Changes(background, id)
+			f.must(err)
+			if report := f.rollback(id, Rollback{}); len(report.Changes) != len(result.Changes) {
+				t.Fatalf("seed %d: a window had %q, and undoing it took %q", seed, summary(result.Changes), summary(report.Changes))
+			}
+		}
+		f.looksLike(start)
+	}
 }
