@@ -222,6 +222,7 @@ func storeFolder(o *objects, n *node) (err error) {
 func storePart(o *objects, d *directory, nodes []*node, depth int) (key, error) {
 	var l listing
 	if len(nodes) <= leafSize || depth == maxDepth {
+		l.children = make([]child, 0, leafSize) // a constant size stays on the stack, and a cold capture builds every listing
 		for _, n := range nodes {
 			if err := storeFolder(o, n); err != nil {
 				return key{}, err

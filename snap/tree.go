@@ -136,7 +136,7 @@ type listing struct {
 }
 
 func (l listing) encode() []byte {
-	e := make(encoder, 0, 1024)
+	e := make(encoder, 0, 2+len(l.children)*72+len(l.parts)*len(key{}))
 	e.flag(l.parts != nil)
 	if l.parts == nil {
 		encodeList(&e, l.children, func(c child) {
