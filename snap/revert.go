@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -50,6 +51,7 @@ func (s *Store) Revert(ctx context.Context, how Revert) (report Report, merged [
 			return err
 		}
 		p.describe(&report, r.chosen)
+		markAsReverted(report.Changes, how.Changes)
 		report.Changes = p.changes()
 		if err := p.refusal(); err != nil {
 			return err
@@ -70,6 +72,20 @@ func (s *Store) Revert(ctx context.Context, how Revert) (report Report, merged [
 		report.Changes, merged = nil, nil
 	}
 	return report, merged, err
+}
+
+// markAsReverted gives each step the age of the copy that it brings back. The
+// marks that came from the first window say nothing of the others, and go.
+func markAsReverted(steps, reverted []Change) {
+	copied := map[string]time.Time{}
+	for _, c := range slices.Backward(reverted) {
+		if _, later := copied[c.Path]; later || !c.Copied.IsZero() {
+			copied[c.Path] = c.Copied
+		}
+	}
+	for i, c := range steps {
+		steps[i].Stray, steps[i].Uncertain, steps[i].Copied = false, false, copied[c.Path]
+	}
 }
 
 // A reversion works out what each path is to become.

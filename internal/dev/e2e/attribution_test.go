@@ -154,6 +154,7 @@ func TestGrowingLogIsNoCallsChange(t *testing.T) {
 
 	g.shell("rm dev.log")
 	p.Must(log.Close())
+	g.has(p.Grit("undo", "--dry-run"), "would restore dev.log (from a copy that is ")
 	g.has(p.Grit("rollback", "last"), "restored dev.log (from a copy that is ")
 	p.WantFile("dev.log", "start\nbetween calls\n")
 }
