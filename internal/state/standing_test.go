@@ -26,7 +26,7 @@ func TestStandingApprovalIsForOneAgentRuleAndTime(t *testing.T) {
 		if !covered(write.Agent, push) {
 			t.Error("the approval ended early")
 		}
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		if covered(write.Agent, push) {
 			t.Error("the approval outlived its hour")
 		}
