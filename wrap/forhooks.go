@@ -7,9 +7,12 @@ import (
 	"errors"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/grit-mcp/grit/internal/base/rawjson"
 	"github.com/grit-mcp/grit/internal/base/text"
 	"github.com/grit-mcp/grit/internal/host"
+	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/policy"
@@ -47,16 +50,21 @@ func (h *hookGate) gate(server string, command []string) (*Gate, error) {
 	config.Server, config.Command = cmp.Or(server, builtinServer), command
 	g, err := gateWithoutRules(config, nil)
 	if err == nil {
-		g.hooked, g.builtin = true, server == ""
-		err = g.readRulesOrDefaults()
-	}
-	if err == nil {
 		err = g.project.Prepare()
 	}
-	if err == nil {
-		err = g.openLedger()
-	}
 	if err != nil {
+		return nil, err
+	}
+	g.hooked, g.builtin = true, server == ""
+	// Each of these takes a millisecond or two, in a process that lives for about ten.
+	var opening errgroup.Group
+	opening.Go(g.openLedger)
+	go scan.Warm()
+	err = g.readRulesOrDefaults()
+	if err == nil {
+		g.learnSecrets()
+	}
+	if err := cmp.Or(opening.Wait(), err); err != nil {
 		return nil, err
 	}
 	h.gates[server] = g
@@ -78,8 +86,13 @@ func (g *Gate) readRulesOrDefaults() error {
 	return err
 }
 
-func (h *hookGate) Close() (err error) {
+func (h *hookGate) Close(sync bool) (err error) {
 	for _, g := range h.gates {
+		if !sync {
+			g.endLingeringWatches()
+			err = errors.Join(err, g.project.CloseQuickly())
+			continue
+		}
 		err = errors.Join(err, g.Close())
 	}
 	return err

@@ -141,6 +141,6 @@ func (h Hook) EndOpenCalls(ctx context.Context, root string, all bool) error {
 		}
 		return clientHasGone(call) || all && !call.Holds(ancestors)
 	}))
-	s.close()
+	s.close(true)
 	return failed
 }

@@ -143,9 +143,9 @@ func (s *session) gate() (host.HookGate, error) {
 	return s.opened, nil
 }
 
-func (s *session) close() {
+func (s *session) close(sync bool) {
 	if s.opened != nil {
-		s.report(s.opened.Close())
+		s.report(s.opened.Close(sync))
 	}
 }
 
@@ -179,12 +179,18 @@ func (h Hook) handle(ctx context.Context, client *Client, e *event, projects []s
 		}
 	}
 	x := &handler{session: h.newSession(ctx, root, func(err error) { fmt.Fprintln(stderr, hint.Describe(err)) }), client: client, event: e}
-	defer x.close()
+	moment := client.momentOf(e.name)
+	resting := moment == promptEnd || moment == sessionEnd
+	defer x.close(resting)
 	if err := x.join(known, main); err != nil {
 		return answer{}, err
 	}
 
-	switch client.momentOf(e.name) {
+	if resting { // there is time now to put all that the prompt did on disk
+		_, err := x.gate()
+		x.report(err)
+	}
+	switch moment {
 	case beforeTool, ignored: // an event too broken to name may be one before a tool
 		return x.before()
 	case afterTool, afterFailure:

@@ -38,7 +38,8 @@ type HookGate interface {
 	// Agent is the agent that the client's calls are made as.
 	Agent() string
 
-	Close() error
+	// Close signs the ledger. With sync it waits for the disk, which would be a large part of a call's cost.
+	Close(sync bool) error
 }
 
 // A Speaker says whose call something is. It is zero if that is not known.

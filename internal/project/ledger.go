@@ -45,10 +45,14 @@ func (p *Project) RecordDecision(event ledger.Record) error {
 	}
 	event.Kind = ledger.KindEvent
 	_, err := p.AppendSync(&event)
-	return errors.Join(err, p.closeLedger())
+	return errors.Join(err, p.closeLedger((*ledger.Ledger).Close))
 }
 
-func (p *Project) closeLedger() error {
+// CloseQuickly is Close for a process that lives for a record or two. It signs
+// the ledger without waiting for the disk.
+func (p *Project) CloseQuickly() error { return p.close((*ledger.Ledger).CloseQuickly) }
+
+func (p *Project) closeLedger(how func(*ledger.Ledger) error) error {
 	p.mu.Lock()
 	l := p.ledger
 	p.ledger = nil
@@ -56,5 +60,5 @@ func (p *Project) closeLedger() error {
 	if l == nil {
 		return nil
 	}
-	return l.Close()
+	return how(l)
 }

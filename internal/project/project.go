@@ -84,9 +84,11 @@ func (p *Project) Vault() (*vault.Vault, error) {
 
 // Close finishes the store's work on disk, and signs the ledger's head. Either
 // is opened again if it is used afterwards.
-func (p *Project) Close() error {
+func (p *Project) Close() error { return p.close((*ledger.Ledger).Close) }
+
+func (p *Project) close(closeLedger func(*ledger.Ledger) error) error {
 	// The ledger goes last, because closing the store may add to it.
-	return errors.Join(p.Own.close(), p.closeStore(), p.closeLedger())
+	return errors.Join(p.Own.close(), p.closeStore(), p.closeLedger(closeLedger))
 }
 
 func (p *Project) report(err error) {
