@@ -139,7 +139,9 @@ func TestWriterShowsAPromptAfterAMoment(t *testing.T) {
 			t.Helper()
 			out.Reset()
 			io.WriteString(w, write)
+			w.(*stream).mu.Lock() // the timer writes under it
 			first := out.String()
+			w.(*stream).mu.Unlock()
 			time.Sleep(2 * time.Second)
 			synctest.Wait()
 			if first != atOnce || out.String() != later {

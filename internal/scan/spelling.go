@@ -38,19 +38,23 @@ func plainSpellings(value string) []string {
 
 // encodedSpellings returns value in hex and base64, which tools break into lines.
 func encodedSpellings(value string) []string {
-	lower := hex.EncodeToString([]byte(value))
-	list := []string{lower, strings.ToUpper(lower)}
-	for _, alphabet := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
-		whole := alphabet.EncodeToString([]byte(value))
-		list = append(list, whole, strings.TrimRight(whole, "="))
-		// Inside a longer blob, these are the characters that the value alone decides.
-		for shift := range 3 {
-			shifted := alphabet.EncodeToString(append(make([]byte, shift), value...))
-			from, to := (8*shift+5)/6, 8*(shift+len(value))/6
-			list = append(list, shifted[min(from, to):to])
+	padded := append(make([]byte, 2, 2+len(value)), value...)
+	lower, whole := hex.EncodeToString(padded[2:]), base64.StdEncoding.EncodeToString(padded[2:])
+	list := append(make([]string, 0, 7), lower, strings.ToUpper(lower), whole, strings.TrimRight(whole, "="))
+	// Inside a longer blob, these are the characters that the value alone decides.
+	for shift := range 3 {
+		shifted := whole
+		if shift > 0 {
+			shifted = base64.StdEncoding.EncodeToString(padded[2-shift:])
+		}
+		from, to := (8*shift+5)/6, 8*(shift+len(value))/6
+		list = append(list, shifted[min(from, to):to])
+	}
+	for _, standard := range list[2:] {
+		if strings.ContainsAny(standard, "+/") {
+			list = append(list, strings.ReplaceAll(strings.ReplaceAll(standard, "+", "-"), "/", "_")) // the alphabet for URLs
 		}
 	}
-	slices.Sort(list)
 	return slices.DeleteFunc(slices.Compact(list), func(s string) bool { return len(s) < minEncoded })
 }
 
