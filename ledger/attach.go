@@ -256,7 +256,7 @@ func (l *Ledger) useSegment(number int) error {
 	if l.out.File != nil {
 		_ = l.out.Close() // synced above
 	}
-	l.out = output{f, "audit/" + segmentName(number), number, st.Ino, st.Size}
+	l.out = output{f, "audit/" + segmentName(number), number, st.Ino, st.Size, true}
 	return nil
 }
 

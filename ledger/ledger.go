@@ -22,13 +22,14 @@ var ErrNoChain = errors.New("there is no audit chain")
 // beside other Ledgers in this process or any other.
 type Ledger struct {
 	folders
-	disk   durable.Disk
-	backup *backup.Backup
-	key    key
-	writer uint64
-	origin func() origin
-	delay  time.Duration // before records are signed
-	full   int64         // the size at which a segment is full
+	disk     durable.Disk
+	backup   *backup.Backup
+	key      key
+	writer   uint64
+	origin   func() origin
+	linkable func() bool
+	delay    time.Duration // before records are signed
+	full     int64         // the size at which a segment is full
 
 	signing sync.Mutex // held by sign, and taken before mu
 
@@ -52,6 +53,8 @@ type output struct {
 	number int
 	inode  uint64
 	size   int64
+	// follow is set while the backup of an open call may lack the segment, or hold only a copy of it.
+	follow bool
 }
 
 // Open opens the chain in gritDir's audit folder, and begins one if the project
@@ -67,6 +70,7 @@ func open(f folders, d durable.Disk) (*Ledger, error) {
 		return nil, err
 	}
 	l := &Ledger{folders: f, disk: d, backup: backup.Of(f.grit, f.keys), key: k, origin: sync.OnceValue(findOrigin), writer: firstWriter + rand.Uint64N(1<<46), full: segmentSize, delay: signDelay}
+	l.linkable = sync.OnceValue(l.backup.Linkable)
 	if err := l.atEnd(func() error { return nil }); err != nil {
 		_ = l.Close() // the first error is the cause
 		return nil, l.explain(err)
@@ -233,7 +237,10 @@ func (l *Ledger) write(h *header, body *layout) error {
 	l.out.size += int64(len(text)) + 1
 	l.tip.advance(h, text)
 	// The record is written, whatever becomes of the backup. The open call reports a fault in that.
-	_ = l.backup.Follow(l.out.name, l.out.File)
+	if l.out.follow {
+		_ = l.backup.Follow(l.out.name, l.out.File)
+		l.out.follow = !l.linkable()
+	}
 	l.unsigned = true
 	if l.timer == nil {
 		l.timer = time.AfterFunc(l.delay, func() { _ = l.sign() }) // the next Append reports a failure
