@@ -1,6 +1,7 @@
 package snap
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"maps"
@@ -8,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -51,8 +51,8 @@ func (s *Store) Revert(ctx context.Context, how Revert) (report Report, merged [
 			return err
 		}
 		p.describe(&report, r.chosen)
-		markAsReverted(report.Changes, how.Changes)
 		report.Changes = p.changes()
+		markLike(report.Changes, how.Changes)
 		if err := p.refusal(); err != nil {
 			return err
 		}
@@ -74,17 +74,16 @@ func (s *Store) Revert(ctx context.Context, how Revert) (report Report, merged [
 	return report, merged, err
 }
 
-// markAsReverted gives each step the age of the copy that it brings back. The
-// marks that came from the first window say nothing of the others, and go.
-func markAsReverted(steps, reverted []Change) {
-	copied := map[string]time.Time{}
-	for _, c := range slices.Backward(reverted) {
-		if _, later := copied[c.Path]; later || !c.Copied.IsZero() {
-			copied[c.Path] = c.Copied
-		}
+// markLike gives each step the marks of the oldest change that it takes back.
+// The plan knows only one of the windows, and so cannot.
+func markLike(steps, changes []Change) {
+	oldest := map[string]*Change{}
+	for i, c := range slices.Backward(changes) {
+		oldest[c.Path] = &changes[i]
 	}
-	for i, c := range steps {
-		steps[i].Stray, steps[i].Uncertain, steps[i].Copied = false, false, copied[c.Path]
+	for i, step := range steps {
+		c := cmp.Or(oldest[step.Path], &Change{})
+		steps[i].Stray, steps[i].Uncertain, steps[i].Copied = c.Stray, c.Uncertain, c.Copied
 	}
 }
 

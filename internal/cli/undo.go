@@ -130,17 +130,14 @@ func (u undone) print() {
 	}
 	for _, c := range u.Changes {
 		_, wasMerged := slices.BinarySearch(u.Merged, c.Path)
-		label := c.Path
-		if _, stray := slices.BinarySearch(u.Stray, c.Path); stray {
-			label += " (stray: not named by the call)"
-		}
+		label := c.Path + restoredMarks(c)
 		switch {
 		case c.Kind == snap.Deleted:
 			sayf("%s %s", removed, label)
 		case wasMerged:
 			sayf("%s %s (later edits are kept)", merged, label)
 		default:
-			sayf("%s %s%s", restored, label, restoredMarks(c))
+			sayf("%s %s", restored, label)
 		}
 	}
 	for _, n := range u.Left {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/project"
@@ -30,13 +29,13 @@ func measured(ctx context.Context, p *project.Project, c *ledger.Call, paths Pat
 	}
 	uncertain := map[string]bool{}
 	for _, recorded := range c.Changes {
-		if recorded.Uncertain {
+		if recorded.Uncertain && c.Kind == ledger.KindCall { // what a rollback did is never in doubt
 			uncertain[recorded.Path] = true
 		}
 	}
 	for _, m := range result.Changes {
 		madeOnTheWay := m.Kind == snap.Created && m.After.Mode.IsDir() && paths.leadsTo(m.Path)
-		if (paths.Holds(m.Path) || madeOnTheWay) && !isPlaceholder(m, c) {
+		if paths.Holds(m.Path) || madeOnTheWay {
 			m.Uncertain = m.Uncertain || len(uncertain) > 0 && uncertain[recordedPath(p, m.Path)]
 			found = append(found, change{m, c})
 		}
@@ -45,19 +44,6 @@ func measured(ctx context.Context, p *project.Project, c *ledger.Call, paths Pat
 }
 
 func recordedPath(p *project.Project, path string) string { return asRecorded(p.HideInName(path)) }
-
-// isPlaceholder reports whether a client's sandbox made or removed the path. While a
-// command runs, a sandbox puts an empty read-only dot-file at each name that it forbids.
-func isPlaceholder(m snap.Change, c *ledger.Call) bool {
-	if c.Client == "" || m.Kind == snap.Modified || !strings.Contains("/"+m.Path, "/.") {
-		return false
-	}
-	v := m.Before
-	if m.Kind == snap.Created {
-		v = m.After
-	}
-	return v.Mode.IsRegular() && v.Size == 0 && v.Mode&0o222 == 0
-}
 
 // mayHaveChanged reports whether the store is worth asking about an entry.
 func mayHaveChanged(c *ledger.Call, paths Paths) bool {
@@ -86,10 +72,13 @@ func (all changes) joined() (result []snap.Change) {
 		for _, c := range of[path] {
 			next := c.Change
 			if last := len(result) - 1; last >= first && result[last].After.Equal(next.Before) {
-				next.Before, result = result[last].Before, result[:last]
+				earlier := result[last]
+				next.Before, next.Copied, result = earlier.Before, earlier.Copied, result[:last]
+				next.Stray, next.Uncertain = next.Stray && earlier.Stray, next.Uncertain || earlier.Uncertain
 			}
 			if !next.Before.Equal(next.After) {
-				result = append(result, between(path, next.Before, next.After))
+				next.Kind = between(path, next.Before, next.After).Kind
+				result = append(result, next)
 			}
 		}
 	}

@@ -35,7 +35,6 @@ type Result struct {
 	RedonePrompt *ledger.Call // for a redo, the prompt that the undo had taken
 
 	Changes   []snap.Change // Before is what it found, and After what it left
-	Stray     []string      // paths that their call changed without naming them
 	Merged    []string      // paths whose later edits were kept
 	Conflicts []snap.Note   // with Force, these were overridden
 	Left      []snap.Note   // changes that stay, though the rest went back
@@ -182,7 +181,6 @@ func (u *undoing) takeBack(s *Selection) (*Result, error) {
 		return nil, err
 	}
 	u.describe(s)
-	u.result.Stray, _ = taken.without(func(c change) bool { return !c.Stray }).byPath()
 	net := taken.joined()
 	// If a person has taken the changes back by hand, the record still lets the next undo go further.
 	how := snap.Revert{Changes: net, Window: first.Window, Always: u.Range.IsZero() && len(u.result.Uncertain) == 0}

@@ -138,7 +138,7 @@ func TestUncertainChanges(t *testing.T) {
 	f.want(0, "log --json", `"path":"unsure","kind":"created","stray":false,"uncertain":true`)
 	f.want(0, "diff", `b/sure`, `!b/unsure`, "left out, .*: unsure")
 	f.want(0, "undo", `^removed sure\nleft unsure \(uncertain`, fmt.Sprintf("`grit undo --force %d`", p.ID))
-	f.want(0, fmt.Sprint("undo --force ", p.ID), `^removed unsure$`)
+	f.want(0, fmt.Sprint("undo --force ", p.ID), `^removed unsure \(uncertain`)
 	f.want(0, "redo")
 	f.want(0, "redo")
 	f.answer("n", "undo")
@@ -209,6 +209,35 @@ func TestMovedHead(t *testing.T) {
 			f.want(0, "undo", "removed a")
 		})
 	}
+}
+
+func TestStrayChangesAreMarked(t *testing.T) {
+	f := newFixture(t)
+	p := f.Prompt("one", "work")
+	p.Write("a", f.put("a", ""))
+	p.Shell("touch b", f.put("b", ""))
+	f.SetPolicy("[servers.testserver.tools.sh]\npaths = [\"path\"]\n")
+	f.Must(f.Close())
+	f.Grit("call", "sh", `{"path":"c","script":"touch c d"}`, "--", "testserver")
+	f.want(0, "undo 1..", `^removed a\nremoved b\nremoved c\nremoved d \(stray`)
+}
+
+func TestFileThatIsOpen(t *testing.T) {
+	f := newFixture(t)
+	f.Write(".gitignore", "*.log\n")
+	f.repository()
+	f.Prompt("one", "work").Shell("work", f.sh("touch a run.log"))
+	hold := func(name string) *os.File {
+		held, err := os.OpenFile(f.Path(name), os.O_WRONLY, 0)
+		f.Must(err)
+		t.Cleanup(func() { held.Close() })
+		return held
+	}
+	hold("run.log")
+	tracked := hold("a")
+	f.want(1, "undo --force", fmt.Sprintf(`conflict: a .*%d`, os.Getpid()), "hint: stop what has the file open")
+	tracked.Close()
+	f.want(0, "undo", `^removed a\nleft run.log \(git ignores it; .*open`)
 }
 
 func TestSandboxPlaceholdersNeverComeBack(t *testing.T) {

@@ -4,30 +4,14 @@
 package repo
 
 import (
-	"bytes"
 	"context"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/grit-mcp/grit/internal/proc/git"
 )
-
-// git runs a command in dir. A failure leaves the output short, which each caller takes as "no".
-func git(ctx context.Context, dir, input string, args ...string) string {
-	// A file system monitor is a program that the repository's own settings name.
-	cmd := exec.CommandContext(ctx, "git", append([]string{"-c", "core.fsmonitor=false", "--no-optional-locks"}, args...)...)
-	var out bytes.Buffer
-	cmd.Dir, cmd.Stdin, cmd.Stdout = dir, strings.NewReader(input), &out
-	cmd.Env = append(os.Environ(), "GIT_FLUSH=0")
-	_ = cmd.Run()
-	return out.String()
-}
-
-func fields(output string) []string {
-	return strings.FieldsFunc(output, func(r rune) bool { return r == 0 })
-}
 
 // Ignored returns those of the paths, each from root, that git ignores and does not track.
 func Ignored(ctx context.Context, root string, paths []string) map[string]bool {
@@ -41,11 +25,11 @@ func Ignored(ctx context.Context, root string, paths []string) map[string]bool {
 		return nil
 	}
 	ignored := map[string]bool{}
-	for _, path := range fields(git(ctx, root, input.String(), "check-ignore", "--no-index", "-z", "--stdin")) {
+	for _, path := range git.Fields(git.Output(ctx, root, input.String(), "check-ignore", "--no-index", "-z", "--stdin")) {
 		ignored[strings.TrimPrefix(path, "./")] = true
 	}
 	if len(ignored) > 0 { // only now is the index worth reading
-		for _, path := range fields(git(ctx, root, "", "ls-files", "-z")) {
+		for _, path := range git.Fields(git.Output(ctx, root, "", "ls-files", "-z")) {
 			delete(ignored, path)
 		}
 	}
@@ -65,7 +49,7 @@ func Staged(ctx context.Context, root string, paths []string) map[string]string 
 	}
 	slices.Sort(paths)
 	staged := map[string]string{}
-	for pair := range slices.Chunk(fields(git(ctx, root, "", args...)), 2) {
+	for pair := range slices.Chunk(git.Fields(git.Output(ctx, root, "", args...)), 2) {
 		// Each pair is ":MODE MODE OBJECT OBJECT STATUS" and a path.
 		facts, path := strings.Fields(pair[0]), pair[len(pair)-1]
 		if _, asked := slices.BinarySearch(paths, path); !asked || len(facts) != 5 {
@@ -85,7 +69,7 @@ func Blobs(ctx context.Context, root string, objects []string) map[string]string
 		return nil
 	}
 	blobs := map[string]string{}
-	for rest := git(ctx, root, strings.Join(objects, "\n")+"\n", "cat-file", "--batch=%(objectname) %(objectsize)"); rest != ""; {
+	for rest := git.Output(ctx, root, strings.Join(objects, "\n")+"\n", "cat-file", "--batch=%(objectname) %(objectsize)"); rest != ""; {
 		var header string
 		header, rest, _ = strings.Cut(rest, "\n")
 		object, length, _ := strings.Cut(header, " ")
