@@ -77,7 +77,7 @@ func TestTextThatEndsAtAKeyword(t *testing.T) {
 				}
 				hit := false
 				catalogue().filter.each([]byte(text), 0, len(text), func(found *rule, at int) { hit = hit || found == r && at == 0 })
-				end := 0
+				var end int
 				if r.matchAll != nil {
 					end = r.matchAll([]byte(text), 0, newCollector().found)
 				} else {
