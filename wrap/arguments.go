@@ -111,13 +111,20 @@ func (d *decision) checkPaths() (pathCheck, error) {
 	}
 	sent := rawjson.Splice(d.arguments, p.edits)
 	for _, v := range d.tool.views[1:] {
-		other, err := d.checkView(v, sent, false, resolved)
-		if err != nil {
-			return p, err
+		forms := [][]byte{sent}
+		// Another layer's workdir decided what the relative paths became, and this one may read them otherwise.
+		if len(p.edits) > 0 && v.Workdir != d.tool.Workdir {
+			forms = append(forms, d.arguments)
 		}
-		p.paths, p.aliases = append(p.paths, other.paths...), append(p.aliases, other.aliases...)
-		p.refuse(other.denial)
-		p.ofLayer = p.ofLayer || other.denial != nil && p.denial == other.denial
+		for _, arguments := range forms {
+			other, err := d.checkView(v, arguments, false, resolved)
+			if err != nil {
+				return p, err
+			}
+			p.paths, p.aliases = append(p.paths, other.paths...), append(p.aliases, other.aliases...)
+			p.refuse(other.denial)
+			p.ofLayer = p.ofLayer || other.denial != nil && p.denial == other.denial
+		}
 	}
 	return p, nil
 }

@@ -69,6 +69,17 @@ func TestRefusalsNameTheirLayer(t *testing.T) {
 	g.MustCall("read", `{"path":"a"}`)
 }
 
+func TestALowerLayerDoesNotMoveAPathFromUnderARule(t *testing.T) {
+	t.Parallel()
+	p := testkit.NewProject(t, toolEntry("read", onlyReads, namesPath, "workdir = 'name'")+toolEntry("echo", "paths = ['text']"))
+	p.Write(personsFile(p), "deny = ['private']\ncedar = 'rules.cedar'")
+	p.Write("rules.cedar", `forbid (principal, action, resource) when { context.arguments has text && context.arguments.text == "main" };`)
+	g := guardedIn(p)
+	g.denied("path", "read", `{"name":"src","path":"private/x"}`, personsFile(p)+":1")
+	g.denied("cedar", "echo", `{"text":"main"}`, "rules.cedar:1")
+	g.MustCall("echo", `{"text":"other"}`)
+}
+
 func TestALayerThatDoesNotLoad(t *testing.T) {
 	t.Parallel()
 	for _, layer := range []func(*testkit.Project) string{organisationsFile, personsFile} {
