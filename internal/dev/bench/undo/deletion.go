@@ -45,13 +45,13 @@ func Deletion(w io.Writer, gritBinary string) error {
 	return table.Flush()
 }
 
-// measureDeletion gives git its best case, a packed repository. Unlike grit it syncs nothing, and that is not charged to it.
+// measureDeletion gives git its best case, a pack with no deltas. Unlike grit it syncs nothing, and that is not charged to it.
 func (b *bench) measureDeletion() {
 	b.do(func() error { return generate(b.path("tree/src")) })
 	b.exec("git", "init", "--quiet")
 	b.exec("git", "add", "src")
 	b.exec("git", "commit", "--quiet", "--message", "all")
-	b.exec("git", "repack", "-a", "-d", "-q")
+	b.exec("git", "repack", "-a", "-d", "-q", "--window=0")
 	var git, grit []time.Duration
 	var peak int64
 	for range deletions {
