@@ -25,6 +25,8 @@
 //     needed from it has been synced elsewhere.
 //   - The index, the stat caches and the watcher only save time. Losing any of
 //     them loses nothing.
+//   - A rollback has synced its files and their folders when it returns.
+//   - The files of a SQLite database go back together, from one capture.
 //
 // # Format
 //
@@ -32,14 +34,15 @@
 //
 //	000001.pack   objects and windows, in the order written
 //	index         where each key is in the packs
-//	<hex>.stat    for one root, the metadata that each stored file had
+//	<hex>.2.stat  for one root, the metadata that each stored file had
 //	moved/<hex>   files that a rollback moved aside and did not copy
 //	open/<id>     locked by the process whose window is not closed yet
 //	open/<id>.detached   a detached window that has not ended
 //	spare         the next such file
 //	lock, turn    locked while the store is in use, and while a call has the turn
 //
-// A pack is the line "grit pack 1", then records. Integers are big-endian.
+// A pack is the line "grit pack 1", then records. From the first entry with
+// attributes on, the line is "grit pack 2". Integers are big-endian.
 //
 //	4   "\xf7rec"
 //	1   0 if the payload is plain, 1 if it is one zstd frame, 2 if one Snappy block
@@ -61,7 +64,8 @@
 // name, then by name. A larger one is the byte 1 and eight keys: the folder is
 // split on the next three bits of that hash, from the top, and each part is
 // stored the same way. So an edit rewrites a few small objects, however large its
-// folder is.
+// folder is. In format 2 a kind may have 16 added to it, and is then followed by
+// the entry's attributes (see attributes).
 //
 // A window's key is 24 zero bytes and its start in microseconds since 1970, which
 // in base 36 is also its id. The last record with a key is the one that counts.

@@ -17,12 +17,14 @@ import (
 // Every release must pass these tests on the files as they are: see made-by.sh there.
 const firstRelease = "../../../testdata/v1"
 
-// copyOfFirstRelease puts back the modes that git does not keep.
-func copyOfFirstRelease(t *testing.T) *testkit.Project {
+func copyOfFirstRelease(t *testing.T) *testkit.Project { return copyOfKept(t, firstRelease) }
+
+// copyOfKept puts back the modes that git does not keep.
+func copyOfKept(t *testing.T, kept string) *testkit.Project {
 	t.Parallel()
 	p := testkit.NewProject(t, "")
 	for from, to := range map[string]string{"project": p.Dir, "keys": filepath.Join(p.Home, ".config", "grit")} {
-		p.Must(os.CopyFS(to, os.DirFS(filepath.Join(firstRelease, from))))
+		p.Must(os.CopyFS(to, os.DirFS(filepath.Join(kept, from))))
 		p.Must(filepath.WalkDir(to, func(path string, d fs.DirEntry, err error) error {
 			if err != nil {
 				return err
