@@ -96,7 +96,11 @@ func (re *restoration) stage(st *step, dir int, name string) error {
 		}
 		return err
 	}
-	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	mode := uint32(0o600)
+	if st.inside != nil && !st.after.attributes.any() { // nobody else can enter its folder yet, and this saves a chmod
+		mode = st.after.mode & 0o777
+	}
+	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
 	if err != nil {
 		return err
 	}

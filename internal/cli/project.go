@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
@@ -42,6 +43,8 @@ func existingProjectWith(options project.Options) (*project.Project, error) {
 // snapshotProject is existingProject for a command that uses the snapshot
 // store. The command calls clearProgress before it prints, and closes the project.
 func snapshotProject() (p *project.Project, clearProgress func(), err error) {
+	// A vast rollback holds its whole plan, and by default the heap would grow to twice that.
+	debug.SetGCPercent(40)
 	options := projectOptions()
 	next, shown := time.Now().Add(300*time.Millisecond), false
 	if isTerminal(os.Stderr) {
