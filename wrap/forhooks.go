@@ -112,7 +112,7 @@ func (h *hookGate) Authorise(ctx context.Context, req host.Request) (host.Pass, 
 		return host.Pass{}, hostedError(err)
 	}
 	r := call.review
-	pass := host.Pass{HasSnapshot: call.measurement.window != nil, Named: call.named}
+	pass := host.Pass{Record: uint64(r.id), HasSnapshot: call.measurement.window != nil, Named: call.named}
 	if q := r.question; q != nil {
 		pass.Ask = fmt.Sprintf("%s\nhint: where nobody can be asked, %s", q.question, text.Escape(q.advice))
 	}

@@ -3,6 +3,7 @@ package wrap
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -74,6 +75,30 @@ func (h *hookGate) read(ticket []byte) (stored storedCall, g *Gate, err error) {
 	}
 	g, err = h.gate(stored.Server, stored.Command)
 	return stored, g, err
+}
+
+// Unended makes tickets from the ledger, which has enough to measure a call and to screen its output.
+func (h *hookGate) Unended(conversation string, since time.Time) (passes []host.Pass, err error) {
+	for call, err := range ledger.Newest(h.own.project.Path()) {
+		if err != nil {
+			return nil, err
+		}
+		if call.Time.Before(since.Truncate(time.Second)) {
+			break
+		}
+		if call.Conversation != conversation || call.Outcome != ledger.Running || call.Server != builtinServer {
+			continue
+		}
+		ticket, err := json.Marshal(storedCall{
+			ID: call.ID, Tool: call.Tool, Reads: !call.Mutates, Began: call.Time, Summary: call.Summary, Window: call.Window,
+			Speaker: host.Speaker{Client: call.Client, Conversation: conversation, Prompt: uint64(call.Prompt)},
+		})
+		if err != nil {
+			return nil, err
+		}
+		passes = slices.Insert(passes, 0, host.Pass{Record: uint64(call.ID), Ticket: ticket})
+	}
+	return passes, nil
 }
 
 // resume returns the call that suspend stored, under the policy as it is now.

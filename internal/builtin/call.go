@@ -3,11 +3,14 @@ package builtin
 import (
 	"cmp"
 	"encoding/hex"
+	"errors"
+	"os"
 	"regexp"
 	"time"
 
 	"github.com/grit-mcp/grit/internal/host"
 	"github.com/grit-mcp/grit/internal/host/protocol"
+	"github.com/grit-mcp/grit/internal/proc/lineage"
 	"github.com/grit-mcp/grit/internal/state/conversation"
 )
 
@@ -48,22 +51,28 @@ func (x *handler) before() (answer, error) {
 		return answer{}, err
 	}
 	req.Hook.Client = process
-	pass, err := gate.Authorise(x.ctx, req)
-	if err != nil {
-		return answer{}, err
-	}
+	self, _ := lineage.Of(os.Getpid()) // one that cannot be named counts as gone
 	known := x.client.tools[e.toolName]
 	call := conversation.Call{
 		Key: conversation.NewKey(), Client: x.client.Name, Conversation: x.talk.ID, Subagent: e.subagent, Process: process, Began: time.Now(),
-		ID: e.callID, Tool: e.toolName, Digest: e.digest(), Ticket: pass.Ticket,
+		ID: e.callID, Tool: e.toolName, Digest: e.digest(), Hook: self,
 		Shell: known.kind == host.ToolShell, Serial: known.patch || x.isPatchCommand(req),
 	}
+	if err := x.calls.Put(call, false); err != nil {
+		return answer{}, err
+	}
+	pass, err := gate.Authorise(x.ctx, req)
+	if err != nil {
+		x.report(x.calls.Remove(call))
+		return answer{}, err
+	}
+	call.Record, call.Ticket = pass.Record, pass.Ticket
 	if known.kind == host.ToolWrite {
 		call.Named = pass.Named
 	}
 	if err := x.calls.Put(call, pass.HasSnapshot); err != nil {
 		_, endErr := gate.Complete(x.ctx, pass.Ticket, host.End{Err: err, Unsent: true})
-		x.report(endErr)
+		x.report(errors.Join(endErr, x.calls.Remove(call)))
 		return answer{}, err
 	}
 	if pass.Ask != "" {
@@ -109,11 +118,14 @@ func (x *handler) after() (answer, error) {
 		Failed: e.failed(), Fixed: x.client.isFixed(e), Unreadable: e.err,
 	}
 	call, release := x.takeOwnCall(open)
-	if release == nil {
+	if release != nil {
+		defer release()
+		x.report(x.findTicket(&call))
+	}
+	if call.Ticket == nil {
 		screened, err := gate.Screen(req.Speaker, e.toolName, end.Output)
 		return x.client.show(e, screened), cmp.Or(e.err, err)
 	}
-	defer release()
 	screened, err := x.end(call, end)
 	for _, parent := range open {
 		if parent.Serial && parent.ID != "" && parent.ID == e.parentID {
@@ -131,7 +143,7 @@ func (x *handler) takeOwnCall(open []conversation.Call) (conversation.Call, func
 	digest := e.digest()
 	for _, exact := range []bool{true, false} {
 		for _, call := range open {
-			if !x.owns(call) || !call.Ended.IsZero() || call.ID != e.callID && e.err == nil || call.Tool != e.toolName || exact && call.Digest != digest {
+			if !x.owns(call) || call.BeingJudged() || !call.Ended.IsZero() || call.ID != e.callID && e.err == nil || call.Tool != e.toolName || exact && call.Digest != digest {
 				continue
 			}
 			if release := x.calls.Take(call); release != nil {

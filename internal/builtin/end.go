@@ -44,8 +44,45 @@ func (s *session) endUnattended(call conversation.Call, end host.End) error {
 	if !call.Ended.IsZero() {
 		return errors.Join(s.amend(call), s.calls.Remove(call))
 	}
+	if err := s.findTicket(&call); err != nil || call.Ticket == nil {
+		return err
+	}
 	_, err := s.end(call, end)
 	return err
+}
+
+// findTicket looks in the ledger for a call whose hook was killed before it had
+// stored the ticket. If the call was never recorded, it forgets the call.
+func (s *session) findTicket(call *conversation.Call) error {
+	if call.Ticket != nil {
+		return nil
+	}
+	gate, err := s.gate()
+	if err != nil {
+		return err
+	}
+	passes, err := gate.Unended(call.Conversation, call.Began)
+	if err != nil {
+		return err
+	}
+	// The list is read second, so that it has the owner of each of those that has one.
+	open, err := s.calls.List()
+	if err != nil {
+		return err
+	}
+	for _, pass := range passes {
+		switch {
+		case slices.ContainsFunc(open, func(other conversation.Call) bool { return other.Record == pass.Record }):
+		case slices.ContainsFunc(open, func(other conversation.Call) bool {
+			return other.Conversation == call.Conversation && other.BeingJudged()
+		}):
+			return nil // it may be that one's, so a later event tries again
+		default:
+			call.Record, call.Ticket = pass.Record, pass.Ticket
+			return nil
+		}
+	}
+	return s.calls.Remove(*call)
 }
 
 // amend gives a write what a formatter has since done to its files.
@@ -83,7 +120,7 @@ func changeTimes(paths []string) []int64 {
 func (s *session) endWhere(over func(conversation.Call) bool) error {
 	open, err := s.calls.List()
 	for _, call := range open {
-		if over(call) {
+		if !call.BeingJudged() && over(call) {
 			err = errors.Join(err, s.endUnattended(call, host.End{Err: host.ErrNoEnd}))
 		}
 	}

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/grit-mcp/grit/internal/proc/lineage"
 	"github.com/grit-mcp/grit/internal/state"
@@ -22,6 +23,10 @@ type HookGate interface {
 	// Complete records the end of a call, and screens its output. A *Refusal
 	// means that the agent must not see that.
 	Complete(ctx context.Context, ticket []byte, end End) (Screened, error)
+
+	// Unended returns a pass for each call of a conversation that has been recorded
+	// since a time, and has no end, oldest first. It is for a ticket that was lost.
+	Unended(conversation string, since time.Time) ([]Pass, error)
 
 	// Amend adds to a completed write what has since happened to the files that it named.
 	Amend(ctx context.Context, ticket []byte) error
@@ -75,12 +80,12 @@ type HookCall struct {
 
 // A Pass lets a call go ahead.
 type Pass struct {
+	Record uint64 // the call's id in the ledger
 	Ticket []byte
 
 	// Ask, if set, is a question that the client must first have its user answer with yes.
 	Ask string
 
-	Mutates     bool
 	HasSnapshot bool
 	Named       []string // the files that it may change
 }

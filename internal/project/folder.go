@@ -15,17 +15,17 @@ import (
 
 const ownFolder = ".grit"
 
-// The patterns also cover temporary files and chains that were set aside.
+// The patterns also cover temporary files, chains that were set aside, and this
+// file. Were it committed on one branch and written again on another, git would refuse to merge them.
 const gitignore = `# Written by grit. Commit policy.toml and pins.json; the rest is private.
 /.*
-!/.gitignore
 /audit*/
 /snapshots/
 /state/
 /vault.*
 `
 
-// git refuses to remove a worktree that has an untracked file, so there this file ignores itself too.
+// git refuses to remove a worktree that has an untracked file, so there the pins are ignored too.
 const worktreeGitignore = `# Written by grit. Only a policy of this worktree's own is for git.
 *
 !/policy.toml

@@ -37,7 +37,10 @@ type Call struct {
 	Shell  bool `json:"shell,omitzero"`  // it may start any program
 	Serial bool `json:"serial,omitzero"` // its agent's next call shows that it is over
 
-	Ticket jsontext.Value `json:"ticket"` // the gate's
+	// A call is stored before it is judged, with only Hook set, so that it is not lost if that process is killed.
+	Hook   lineage.Process `json:"hook,omitzero"`
+	Record uint64          `json:"record,omitzero"` // its id in the ledger
+	Ticket jsontext.Value  `json:"ticket,omitzero"` // the gate's
 
 	Named  []string  `json:"named,omitzero"` // the files that a write may change
 	Ended  time.Time `json:"ended,omitzero"`
@@ -123,7 +126,7 @@ func (cs Calls) Take(c Call) (release func()) {
 	if err == nil {
 		now, err = readCall(path)
 	}
-	if err != nil || !now.Ended.Equal(c.Ended) {
+	if err != nil || !now.Ended.Equal(c.Ended) || now.Record != c.Record {
 		f.Close()
 		return nil
 	}
@@ -132,6 +135,11 @@ func (cs Calls) Take(c Call) (release func()) {
 
 // Remove forgets a call.
 func (cs Calls) Remove(c Call) error { return removeIfPresent(filepath.Join(cs.dir, c.Key+".json")) }
+
+// BeingJudged reports whether the hook before c may still be running.
+func (c Call) BeingJudged() bool {
+	return c.Ticket == nil && !c.Hook.Ended() && c.Hook.Boot() == lineage.Boot()
+}
 
 // Holds reports whether a process with these ancestors may be running inside c.
 func (c Call) Holds(ancestors []lineage.Process) bool {

@@ -251,6 +251,16 @@ func TestCommandThatDeletesGritsFolderIsUndone(t *testing.T) {
 	})
 }
 
+func TestGritsOwnFilesDoNotGetInGitsWay(t *testing.T) {
+	w := newWorld(t, "")
+	c := w.talk("claude", "s")
+	c.Shell("git checkout -qb topic && touch x && git add -A && git commit -qm x")
+	c.Shell("git checkout -q main")
+	if out, _ := c.Shell("git merge -q topic && git status --short"); out != "" {
+		t.Errorf("git said: %s", out)
+	}
+}
+
 func TestCommandThatDeletesTheProjectIsUndone(t *testing.T) {
 	w := newWorld(t, "")
 	c := w.talk("claude", "s")

@@ -150,6 +150,7 @@ func TestEachConversationHasItsOwnLabel(t *testing.T) {
 		c.Event("Stop")
 	}
 	wantWrite(tainted, "deny")
+	tainted.Shell("ls")
 	wantWrite(tainted.Start("clear"), "deny")
 	wantWrite(clean, "")
 	wantWrite(w.talk("codex", "fresh"), "")
