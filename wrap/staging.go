@@ -12,6 +12,7 @@ import (
 	"github.com/grit-mcp/grit/internal/argpath"
 	"github.com/grit-mcp/grit/internal/base/pathglob"
 	"github.com/grit-mcp/grit/internal/base/rawjson"
+	"github.com/grit-mcp/grit/internal/proc/git"
 )
 
 // git_add takes pathspecs, and not paths. "*" names no file and yet stages .env;
@@ -64,13 +65,10 @@ func (d *decision) isCommitted(path string) bool {
 
 // wouldStage returns the new, changed and deleted files that pathspecs match, from dir.
 func (d *decision) wouldStage(dir string, pathspecs []string) ([]string, error) {
-	// A file system monitor is a program that the repository's own settings name.
-	args := []string{"-c", "core.fsmonitor=false", "--no-optional-locks", "ls-files", "-z", "--others", "--modified", "--exclude-standard", "--"}
-	git := exec.CommandContext(d.ctx, "git", append(args, pathspecs...)...)
-	git.Dir = dir
-	out, err := git.Output()
+	args := []string{"ls-files", "-z", "--others", "--modified", "--exclude-standard", "--"}
+	out, err := git.Command(d.ctx, dir, append(args, pathspecs...)...).Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return nil, fmt.Errorf("%.200s", strings.TrimSpace(string(exit.Stderr)))
 	}
-	return strings.FieldsFunc(string(out), func(r rune) bool { return r == 0 }), err
+	return git.Fields(string(out)), err
 }

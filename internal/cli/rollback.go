@@ -191,16 +191,6 @@ func (r rolledBack) print() {
 }
 
 func (r rolledBack) printJSON() error {
-	type note struct {
-		Path   string `json:"path"`
-		Reason string `json:"reason"`
-	}
-	notes := func(list []snap.Note) (out []note) {
-		for _, n := range list {
-			out = append(out, note(n))
-		}
-		return out
-	}
 	var id string
 	if r.id != 0 {
 		id = r.id.String()
@@ -211,11 +201,23 @@ func (r rolledBack) printJSON() error {
 		DryRun     bool            `json:"dry_run"`
 		Shared     bool            `json:"shared"`
 		Changes    []ledger.Change `json:"changes"`
-		Conflicts  []note          `json:"conflicts"`
+		Conflicts  []jsonNote      `json:"conflicts"`
 		Remaining  []ledger.Change `json:"remaining"`
-		NotCovered []note          `json:"not_covered"`
-		Warnings   []note          `json:"warnings"`
+		NotCovered []jsonNote      `json:"not_covered"`
+		Warnings   []jsonNote      `json:"warnings"`
 		GitCommand string          `json:"git_command,omitzero"`
 	}{id, r.target.ID.String(), r.how.DryRun, r.report.Shared, project.Changes(r.report.Changes),
-		notes(r.report.Conflicts), project.Changes(r.report.Remaining), notes(r.uncovered()), notes(r.report.Warnings), r.git.command})
+		jsonNotes(r.report.Conflicts), project.Changes(r.report.Remaining), jsonNotes(r.uncovered()), jsonNotes(r.report.Warnings), r.git.command})
+}
+
+type jsonNote struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
+
+func jsonNotes(notes []snap.Note) (out []jsonNote) {
+	for _, n := range notes {
+		out = append(out, jsonNote(n))
+	}
+	return out
 }

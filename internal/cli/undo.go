@@ -174,16 +174,6 @@ func (u undone) printAdvice() {
 }
 
 func (u undone) printJSON() error {
-	type note struct {
-		Path   string `json:"path"`
-		Reason string `json:"reason"`
-	}
-	notes := func(list []snap.Note) (out []note) {
-		for _, n := range list {
-			out = append(out, note(n))
-		}
-		return out
-	}
 	var prompt ledger.ID
 	if u.Prompt != nil {
 		prompt = u.Prompt.ID
@@ -199,12 +189,12 @@ func (u undone) printJSON() error {
 		DryRun     bool            `json:"dry_run"`
 		Changes    []ledger.Change `json:"changes"`
 		Merged     []string        `json:"merged"`
-		Conflicts  []note          `json:"conflicts"`
-		Left       []note          `json:"left"`
-		NotCovered []note          `json:"not_covered"`
-		Warnings   []note          `json:"warnings"`
+		Conflicts  []jsonNote      `json:"conflicts"`
+		Left       []jsonNote      `json:"left"`
+		NotCovered []jsonNote      `json:"not_covered"`
+		Warnings   []jsonNote      `json:"warnings"`
 		Staged     []string        `json:"staged"`
 		Committed  bool            `json:"committed"`
 	}{optionalID(u.ID), optionalID(prompt), undoes, u.how.DryRun, project.Changes(u.Changes), u.Merged,
-		notes(u.Conflicts), notes(u.Left), notes(u.Uncovered), notes(u.Warnings), u.Staged, u.Committed})
+		jsonNotes(u.Conflicts), jsonNotes(u.Left), jsonNotes(u.Uncovered), jsonNotes(u.Warnings), u.Staged, u.Committed})
 }

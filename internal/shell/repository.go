@@ -2,11 +2,11 @@ package shell
 
 import (
 	"context"
-	"os/exec"
 	"path/filepath"
 	"time"
 
 	"github.com/grit-mcp/grit/internal/base/pathglob"
+	"github.com/grit-mcp/grit/internal/proc/git"
 )
 
 const (
@@ -62,6 +62,6 @@ func (r *reader) hasUnpushed(gitDir string) bool {
 func gitPrints(args ...string) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
 	defer cancel()
-	out, err := exec.CommandContext(ctx, "git", args...).Output()
+	out, err := git.Command(ctx, "", args...).Output()
 	return err == nil && len(out) > 0
 }

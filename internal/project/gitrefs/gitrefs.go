@@ -7,6 +7,7 @@
 package gitrefs
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"maps"
@@ -17,6 +18,7 @@ import (
 	"sync"
 
 	"github.com/grit-mcp/grit/internal/base/stamp"
+	"github.com/grit-mcp/grit/internal/proc/git"
 )
 
 // A State is one reading. It is plain data, and must not be changed.
@@ -207,8 +209,8 @@ func (r *Repository) askGit() {
 
 // git returns a command that asks about this repository, whatever the environment names, and fetches nothing.
 func (r *Repository) git(args ...string) *exec.Cmd {
-	cmd := exec.Command("git", append([]string{"-c", "core.fsmonitor=false", "-c", "protocol.allow=never"}, args...)...)
-	cmd.Dir, cmd.Env = r.folder, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "GIT_NO_LAZY_FETCH=1"}
+	cmd := git.Command(context.Background(), r.folder, args...)
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "GIT_NO_LAZY_FETCH=1"}
 	return cmd
 }
 
