@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,7 +60,8 @@ func (l *Ledger) attach() error { return l.withBackup(l.findEnd) }
 
 // withBackup runs do, and while a call is open, puts back what it has deleted and tries again.
 func (l *Ledger) withBackup(do func() error) error {
-	const tries = 5
+	const tries = 50
+	wasOpen := l.backup.Exists()
 	err := do()
 	for try := 1; err != nil && try < tries; try++ {
 		open, restoreErr := l.backup.Restore()
@@ -67,10 +69,10 @@ func (l *Ledger) withBackup(do func() error) error {
 			return restoreErr
 		}
 		// The call may have put the files back, and ended, since do failed.
-		if !open && !errors.Is(err, errBackedUp) {
+		if !open && !wasOpen && !errors.Is(err, errBackedUp) {
 			break
 		}
-		err = do()
+		wasOpen, err = open, do()
 	}
 	return err
 }
@@ -144,28 +146,34 @@ func (l *Ledger) relock() (err error) {
 		_ = l.lock.Close() // never written
 		l.lock = nil
 	}
-	if err := l.prepareFolder(); err != nil {
-		return err
-	}
-	if l.lock, err = lockFolder(l.audit(), l.writer); err != nil {
+	if l.lock, err = l.lockByte(l.writer); err != nil {
 		return err
 	}
 	return l.lock.lock(appendByte)
 }
 
-// prepareFolder makes sure that a lock file which is then made is the only one.
-func (l *Ledger) prepareFolder() error {
-	if _, err := os.Lstat(filepath.Join(l.audit(), "lock")); err == nil {
-		return nil
+// lockByte holds one byte of the lock file. It makes no such file while a call is
+// open: a second one, in the place of one that the call has deleted, would exclude nobody.
+func (l *Ledger) lockByte(at uint64) (*lockFile, error) {
+	lock, err := lockFolder(l.audit(), at, 0)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return lock, err
 	}
-	if _, err := l.backup.Restore(); err != nil {
-		return err
+	open, err := l.backup.Restore()
+	if err != nil {
+		return nil, err
+	}
+	if open {
+		return lockFolder(l.audit(), at, 0)
 	}
 	// A writer does not bring back a project that was removed under it.
 	if _, err := os.Stat(filepath.Dir(l.grit)); err != nil && l.chain != "" {
-		return err
+		return nil, err
 	}
-	return os.MkdirAll(l.audit(), 0o700)
+	if err := os.MkdirAll(l.audit(), 0o700); err != nil {
+		return nil, err
+	}
+	return lockFolder(l.audit(), at, os.O_CREATE)
 }
 
 // begin returns the project's heads, and writes the first if it has no chain.

@@ -31,9 +31,9 @@ func openLock(dir string, flag int) (*lockFile, error) {
 	return &lockFile{f, f.Fd()}, nil
 }
 
-// lockFolder holds one byte until Close.
-func lockFolder(dir string, at uint64) (*lockFile, error) {
-	f, err := openLock(dir, os.O_RDWR|os.O_CREATE)
+// lockFolder holds one byte until Close. create is os.O_CREATE, or 0.
+func lockFolder(dir string, at uint64, create int) (*lockFile, error) {
+	f, err := openLock(dir, os.O_RDWR|create)
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ func restart(f folders, d durable.Disk) (aside string, err error) {
 	if err := os.MkdirAll(f.audit(), 0o700); err != nil {
 		return "", err
 	}
-	lock, err := lockFolder(f.audit(), headByte)
+	lock, err := lockFolder(f.audit(), headByte, os.O_CREATE)
 	if err != nil {
 		return "", err
 	}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"os"
 	"time"
 
 	"github.com/grit-mcp/grit/internal/base/durable"
@@ -52,11 +53,16 @@ func (l *Ledger) retrySign() error {
 }
 
 func (l *Ledger) moveHead(h head) error {
-	// Else this could make a second lock file, in the place of one that a call has deleted.
-	if _, err := l.backup.Restore(); err != nil {
+	open, err := l.backup.Restore()
+	if err != nil {
 		return err
 	}
-	lock, err := lockFolder(l.audit(), headByte)
+	// As in lockByte, no lock file is made while a call is open.
+	create := os.O_CREATE
+	if open {
+		create = 0
+	}
+	lock, err := lockFolder(l.audit(), headByte, create)
 	if err != nil {
 		return err
 	}

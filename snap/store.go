@@ -163,10 +163,7 @@ func (s *Store) withFileLock(ctx context.Context, work func() error) error {
 }
 
 func (s *Store) withUncheckedIndex(ctx context.Context, work func() error) error {
-	if _, err := s.objects.backup.Restore(); err != nil {
-		return err
-	}
-	unlock, err := s.lock.lockFile(ctx)
+	unlock, err := s.objects.lockWhole(ctx, s.lock.lockFile)
 	if err == nil {
 		defer unlock()
 	} else if !errors.Is(err, fs.ErrNotExist) { // with no store there is nothing to read, and writes fail

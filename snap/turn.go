@@ -19,11 +19,12 @@ func (s *Store) takeTurn(ctx context.Context) (release func(), err error) {
 	if err := s.turn.enter(ctx); err != nil {
 		return nil, err
 	}
-	var unlock func()
-	err = os.MkdirAll(s.markers.dir(), 0o700)
-	if err == nil {
-		unlock, err = s.turn.acquire(ctx)
-	}
+	unlock, err := s.objects.lockWhole(ctx, func(ctx context.Context) (func(), error) {
+		if err := os.MkdirAll(s.markers.dir(), 0o700); err != nil {
+			return nil, err
+		}
+		return s.turn.acquire(ctx)
+	})
 	if err != nil {
 		s.turn.leave()
 		return nil, s.objects.explain(err)

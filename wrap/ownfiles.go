@@ -35,7 +35,7 @@ func (d *decision) protectOwnFiles(id ledger.ID, record *ledger.Record) error {
 	if !d.reachesBeyond() {
 		return nil
 	}
-	return d.gate.project.Own.Protect(id, record, len(d.named) > 0 && len(d.tool.CommandArguments) == 0)
+	return d.gate.project.Own.Protect(id, record, d.gate.served.keeper, len(d.named) > 0 && len(d.tool.CommandArguments) == 0)
 }
 
 // restoreOwnFiles comes before the call is measured, which needs the store.

@@ -22,10 +22,18 @@ type currentPolicy struct {
 // currentPolicy picks up an edit to the policy.
 func (g *Gate) currentPolicy() *currentPolicy {
 	p := &currentPolicy{gate: g, rules: g.rules.Load()}
-	// This comes first, so that a policy which an open call has deleted is not taken for an edit.
-	p.err = cmp.Or(g.project.Own.Check(), g.unloaded)
-	if p.err == nil && p.rules.outdated() {
+	// What an open call has deleted comes back first, so that it is not taken for an
+	// edit. It may be deleted at the very moment of a reload, which is then made again.
+	const tries = 3
+	for range tries {
+		p.err = cmp.Or(g.project.Own.Check(), g.unloaded)
+		if p.err != nil || !p.rules.outdated() {
+			break
+		}
 		p.rules, p.err = g.reload()
+		if !g.project.Own.Protecting() {
+			break
+		}
 	}
 	if p.err == nil && g.started != nil && !g.started.Equal(p.rules.server.Child) {
 		p.err = hint.With(errors.New("an edit to the policy changed the server's environment or sandbox, which are fixed when it starts"),

@@ -55,9 +55,10 @@ func newOwnFiles(root, keys string, git *gitrefs.Repository, report func(error))
 
 // A callNote lets any process end a call whose own has gone.
 type callNote struct {
-	Owner lineage.Process `json:"owner"`
-	Began time.Time       `json:"began"`
-	Head  string          `json:"head"`
+	Owner  lineage.Process `json:"owner"`
+	Keeper lineage.Process `json:"keeper,omitzero"`
+	Began  time.Time       `json:"began"`
+	Head   string          `json:"head"`
 }
 
 func noteOf(call backup.Call) (note callNote) {
@@ -67,7 +68,7 @@ func noteOf(call backup.Call) (note callNote) {
 
 func abandoned(call backup.Call) bool {
 	note := noteOf(call)
-	if note.Owner.Running() {
+	if note.Owner.Running() || note.Keeper.PID != 0 && note.Keeper.Running() {
 		return false
 	}
 	return note.Owner.Ended() || !strings.HasPrefix(note.Owner.Scope, lineage.Boot()) || time.Since(note.Began) > foreignCall
@@ -76,19 +77,20 @@ func abandoned(call backup.Call) bool {
 // Protect makes sure that a call which is about to leave can delete nothing in
 // .grit/ for good, until Release is called by any process. If nobody does, that
 // lasts as long as the call's client, or without one, until the project is closed.
+// The keeper, if there is one, outlives a killed wrapper for as long as its server does.
 //
 // Where the files must be copied and are large, a call that names the paths that
 // it changes goes unprotected: every small write would pay for the whole ledger.
-func (o *OwnFiles) Protect(id ledger.ID, call *ledger.Record, namesPaths bool) error {
-	// A call whose owner cannot be identified counts as one of another container.
+func (o *OwnFiles) Protect(id ledger.ID, call *ledger.Record, keeper lineage.Process, namesPaths bool) error {
 	owner, err := o.self()
 	if call.ClientPID != 0 {
 		owner, err = lineage.Of(call.ClientPID)
 	}
+	// A call whose owner cannot be identified counts as one of another container.
 	if err != nil {
 		owner = lineage.Process{Scope: lineage.Boot() + " unknown"}
 	}
-	note, err := json.Marshal(callNote{owner, time.Now(), call.GitHead})
+	note, err := json.Marshal(callNote{owner, keeper, time.Now(), call.GitHead})
 	if err != nil {
 		return err
 	}
@@ -156,6 +158,9 @@ func (o *OwnFiles) unparkLater() {
 	o.unpark.Reset(parkTime)
 }
 
+// Protecting reports whether any process has a protected call open on the project.
+func (o *OwnFiles) Protecting() bool { return o.backup.Exists() }
+
 // KeepsSnapshots reports whether undo too would survive a call that deletes .grit/.
 func (o *OwnFiles) KeepsSnapshots() bool { return o.backup.Linkable() }
 
@@ -163,7 +168,7 @@ func (o *OwnFiles) KeepsSnapshots() bool { return o.backup.Linkable() }
 // longer the folder that it was at the first Check, and that folder still exists:
 // a server that works there would change files where nothing measures them.
 func (o *OwnFiles) Check() error {
-	if _, err := o.backup.Restore(); err != nil {
+	if _, err := o.end(false, func(backup.Call) bool { return false }); err != nil {
 		return err
 	}
 	var now, old unix.Stat_t

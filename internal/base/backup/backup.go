@@ -139,6 +139,11 @@ func (b *Backup) Close(end End) (restored bool, err error) {
 		return false, nil
 	}
 	err = b.locked(func(x *index) error {
+		// Another process may have ended the last call, and parked the links, since this one looked.
+		if len(x.Calls) == 0 && !b.Exists() {
+			x.parked = true
+			return nil
+		}
 		var over, open []Call
 		for _, call := range x.Calls {
 			if end.Over(call) {
@@ -147,7 +152,7 @@ func (b *Backup) Close(end End) (restored bool, err error) {
 				open = append(open, call)
 			}
 		}
-		untracked := func(name string) bool { return len(over) > 0 && !end.Tracked(over[0], b.live(name)) }
+		untracked := func(name string) bool { return !end.Tracked(x.Calls[0], b.live(name)) }
 		if err := b.restore(x, untracked); err != nil {
 			return err
 		}

@@ -94,7 +94,7 @@ func (b *Backup) comesBack(x *index, d damage, name string, wanted func(string) 
 	switch classOf(name) {
 	case transient:
 		_, err := os.Lstat(b.live(path.Dir(name)))
-		return d.ledgerLost() || err != nil || inStore(name) && d.missing[storeLock] || !inStore(name) && d.missing[chainMarker]
+		return d.ledgerLost() || err != nil || inStore(name) && d.missing[storeLock] || strings.HasPrefix(name, "state/") && d.missing[chainMarker]
 	case committable:
 		return x.Lost || wanted != nil && wanted(name)
 	}

@@ -36,6 +36,8 @@ func classOf(name string) class {
 	switch ext := path.Ext(base); {
 	case name == parkedFolder, name == ".vault.json.new":
 		return ignored
+	case !private && dir == "" && (name[0] == '.' && name != ".gitignore" || strings.HasSuffix(name, "~")):
+		return transient // an editor's files, and those that are being written
 	case !private:
 		return committable
 	case ext == ".lock", ext == ".new", ext == ".tmp":

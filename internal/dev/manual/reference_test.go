@@ -88,7 +88,8 @@ func TestSteps(t *testing.T) {
 func TestVariables(t *testing.T) {
 	var names []string
 	must(t, filepath.WalkDir(top, func(path string, _ fs.DirEntry, err error) error {
-		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+		// Nothing under internal/dev is linked into grit.
+		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") && !strings.Contains(path, "internal/dev/") {
 			names = append(names, matches(`"(GRIT_[A-Z_]*[A-Z])"`, read(t, path))...)
 		}
 		return err

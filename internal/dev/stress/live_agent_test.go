@@ -166,7 +166,8 @@ func (a *agent) rollBack() {
 	}
 	_ = json.Unmarshal([]byte(stdout), &report) // a failure may print none
 	if status != 0 {
-		if report.Conflicts == nil && !strings.Contains(stderr, "changed") {
+		// A file may change between the plan and the work, which is as safe as a conflict.
+		if report.Conflicts == nil && !strings.Contains(stderr, "changed") && !strings.Contains(stderr, "nothing was rolled back") {
 			a.T.Errorf("the rollback of %d failed with no conflict: %s", c.ID, stderr)
 		}
 		a.diary.count("rollbacks that were refused")
