@@ -95,7 +95,9 @@ func (o *opening) scan(ctx context.Context, scope Scope, watch bool) (err error)
 	found := map[string]baseline{}
 	var earlier omission
 	for _, path := range scope.Roots {
-		path = resolve(o.scanner.tree.absolute(path))
+		if path != o.scanner.tree.project { // which is resolved already
+			path = resolve(o.scanner.tree.absolute(path))
+		}
 		b, err := o.records.baselineOf(path, lookBackForTree)
 		if err != nil {
 			return err

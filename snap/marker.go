@@ -67,30 +67,27 @@ func (m markers) attach(id uint64) (*flock.Flock, error) {
 	return marker, marker.Lock()
 }
 
-// detached returns the detached windows that are open.
-func (m markers) detached() (ids []uint64) {
-	entries, _ := os.ReadDir(m.dir()) // list reports a failure
-	for _, e := range entries {
-		name, ok := strings.CutSuffix(e.Name(), detachedSuffix)
-		if id, err := parseID(name); ok && err == nil {
-			ids = append(ids, id)
-		}
-	}
-	return ids
+// list returns the windows that have a marker, but for the detached.
+func (m markers) list() ([]uint64, error) {
+	ids, _, err := m.listAll()
+	return ids, err
 }
 
-// list returns the windows that have a marker, but for the detached.
-func (m markers) list() (ids []uint64, err error) {
+// listAll also returns the detached windows that are open.
+func (m markers) listAll() (ids, detached []uint64, err error) {
 	entries, err := os.ReadDir(m.dir())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, e := range entries {
-		if id, err := parseID(e.Name()); err == nil {
+		name, isDetached := strings.CutSuffix(e.Name(), detachedSuffix)
+		if id, err := parseID(name); err == nil && isDetached {
+			detached = append(detached, id)
+		} else if err == nil {
 			ids = append(ids, id)
 		}
 	}
-	return ids, nil
+	return ids, detached, nil
 }
 
 // existing returns the lock on a marker, and never creates the file.

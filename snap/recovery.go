@@ -30,15 +30,15 @@ type recovery struct {
 
 // closeOrphans closes every orphan, and returns the other windows that are not measured yet.
 func (rc *recovery) closeOrphans(ctx context.Context) (open []uint64, err error) {
-	open, err = rc.expireDetached()
+	ids, detached, err := rc.markers.listAll()
 	if err != nil {
 		return nil, err
 	}
-	ids, err := rc.markers.list()
+	open, expired, err := rc.expireDetached(detached)
 	if err != nil {
 		return nil, err
 	}
-	for _, id := range ids {
+	for _, id := range append(ids, expired...) {
 		marker := rc.markers.existing(id)
 		free, err := marker.TryLock()
 		switch {
@@ -61,19 +61,20 @@ func (rc *recovery) closeOrphans(ctx context.Context) (open []uint64, err error)
 	return open, nil
 }
 
-// expireDetached makes orphans of the detached windows that no process will end, and returns the others.
-func (rc *recovery) expireDetached() (open []uint64, err error) {
-	for _, id := range rc.markers.detached() {
+// expireDetached makes orphans of the detached windows that no process will end.
+func (rc *recovery) expireDetached(ids []uint64) (open, expired []uint64, err error) {
+	for _, id := range ids {
 		r, err := rc.records.load(id)
 		if err == nil && r.ended == 0 && time.Since(time.Unix(0, r.detached)) < maxDetached {
 			open = append(open, id)
 			continue
 		}
 		if err := os.Rename(rc.markers.path(id)+detachedSuffix, rc.markers.path(id)); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
+		expired = append(expired, id)
 	}
-	return open, nil
+	return open, expired, nil
 }
 
 // closeOrphan leaves the marker until the changes have been reported, so that
