@@ -18,7 +18,7 @@ func ServerName(command []string) (string, error) {
 	if len(command) == 0 {
 		return "", hint.With(errors.New("there is no server command to take a name from"), advice)
 	}
-	program, _ := target(command)
+	program := behind(target(command))
 	parts := strings.Split(strings.ToLower(program), "/")
 	name := stem(parts[len(parts)-1])
 	// In @playwright/mcp, the scope is all there is.
@@ -29,6 +29,33 @@ func ServerName(command []string) (string, error) {
 		return "", hint.With(fmt.Errorf("cannot tell the server's name from %.200q", strings.Join(command[:min(len(command), 2)], " ")), advice)
 	}
 	return name, nil
+}
+
+// behind returns what a program starts in a container, or fetches from a
+// catalogue. That names the server, but gives it no profile, since its paths
+// need not be this machine's.
+func behind(program string, args []string) string {
+	switch program {
+	case "@smithery/cli", "smithery":
+		args = launcher{verbs: "run", valued: "--config --key --profile --client"}.skip(args)
+		if len(args) == 0 {
+			return ""
+		}
+		return identify(args[0], true)
+	case "docker-compose", "podman-compose", "compose":
+		service := launcher{
+			verbs:  "exec run",
+			valued: "-f --file -p --project-name --project-directory --profile --env-file -e --env -u --user -w --workdir -v --volume --name --index --entrypoint",
+		}.skip(args)
+		if len(service) == 1 { // The service's own command is the server.
+			return service[0]
+		}
+		if len(service) == 0 {
+			return ""
+		}
+		program, _ = target(service[1:])
+	}
+	return program
 }
 
 // stem strips a name of what every server's has. It returns "" if nothing that
