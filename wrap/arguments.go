@@ -161,7 +161,11 @@ func (d *decision) checkView(v view, call []byte, rewrite bool, resolved map[str
 		values = d.checkPathspecs(&p, values, bases[0])
 	}
 	for _, value := range values {
-		if !slices.ContainsFunc(workdirs, func(w argpath.Value) bool { return w.Start == value.Start }) {
+		switch {
+		case slices.ContainsFunc(workdirs, func(w argpath.Value) bool { return w.Start == value.Start }):
+		case v.Paths == nil && d.guessesWorkdir(arguments, value, bases[0]):
+			p.add(value, bases, workAccess)
+		default:
 			p.add(value, bases, access)
 		}
 	}
