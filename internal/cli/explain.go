@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/urfave/cli/v2"
@@ -34,11 +35,11 @@ func explain(c *cli.Context) error {
 	if err != nil {
 		return misuse(err)
 	}
-	if len(command) == 0 { // it decides the profile, and a filesystem server's folders
-		command = clients.CommandOf(p, own[0])
-	}
 	config := gateConfig(c, command)
 	config.Server = own[0]
+	if len(command) == 0 {
+		asConfigured(&config, p)
+	}
 	verdicts, err := wrap.Explain(c.Context, config, wrap.Request{Tool: own[1], Arguments: arguments})
 	if err != nil {
 		return misuse(err)
@@ -48,6 +49,9 @@ func explain(c *cli.Context) error {
 	}
 	if monitoring, _ := p.Monitor.State(); monitoring != nil { // A switch that cannot be read is off.
 		notef("this is the policy's verdict; %s the gate lets most denials through", monitoredUntil(*monitoring))
+	}
+	if config.Monitor {
+		notef("this is the policy's verdict; the client starts %s with --monitor, so the gate lets most denials through", own[0])
 	}
 	last := verdicts[len(verdicts)-1]
 	report := struct {
@@ -68,6 +72,20 @@ func explain(c *cli.Context) error {
 		return exit(1)
 	}
 	return err
+}
+
+// asConfigured fills in what the client's entry for the server says, and no flag
+// has. Its command decides the profile, and a filesystem server's folders.
+func asConfigured(config *wrap.Config, p *project.Project) {
+	g := clients.GuardOf(p, config.Server)
+	if g == nil {
+		return
+	}
+	config.Command, config.Monitor, config.Agent = g.Launch.Command, g.Wrapper.Monitor, cmp.Or(config.Agent, g.Wrapper.Agent)
+	if config.Policy == "" && g.Wrapper.Policy != "" {
+		config.Policy = g.Policy.Files[0]
+		notef("the client starts %s with --policy %s", config.Server, clients.Nearby(config.Policy))
+	}
 }
 
 func printVerdicts(verdicts []wrap.Verdict) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -56,13 +57,19 @@ func initServer(c *cli.Context) error {
 	if err != nil {
 		return misuse(err)
 	}
-	section := draft.New(g.Policy, g.Launch, tools)
+	section, err := draft.New(g.Policy, g.Launch, tools)
+	if err != nil {
+		return misuse(err)
+	}
 	section.Remote = c.Bool("remote")
 	if section.Extends && section.Len() == 0 {
 		sayf("%s already covers every tool of %s.", path, name)
 		return nil
 	}
 	confine, question := !section.Remote && !section.Extends, "Add this to "+path
+	if section.Narrows {
+		question += `, in place of tools."*"`
+	}
 	if confine {
 		question += ", with the sandbox on if the server starts in it"
 	}
@@ -87,6 +94,9 @@ func agree(c *cli.Context, section *draft.Section, question string) (err error) 
 		if section.TrustHints, err = confirm(c, "Take its word? If one of them writes, that cannot be undone."); err != nil {
 			return err
 		}
+	}
+	if names := section.Shells(); names != nil {
+		sayf("These tools run shell commands, so they can do whatever you can; the rules for commands apply to them: %s.", strings.Join(names, ", "))
 	}
 	for line := range strings.SplitSeq(section.String(), "\n") {
 		sayf("%s", line)
@@ -157,13 +167,16 @@ func configuredServer(c *cli.Context, here *project.Project, name string) (*clie
 	if err != nil {
 		return nil, "", err
 	}
-	if _, _, err := s.Launch(here.Home); err != nil {
+	g, err := s.Guard(here)
+	if err != nil {
+		return nil, "", err
+	}
+	if _, _, err := s.Launch(here.Home, slices.Collect(maps.Keys(g.Server.Child.SecretEnv))...); err != nil {
 		return nil, "", hint.With(fmt.Errorf("cannot start %s: %w", name, err),
 			"export the variable; or spell the command out, in `%s ...`", clients.Shell("grit", "init", "--name", name, "--"))
 	}
-	g, err := s.Guard(here)
 	if s.Wrapper != nil {
-		return g, "It is wrapped already, so the policy applies from its next call.", err
+		return g, "It is wrapped already, so the policy applies from its next call.", nil
 	}
-	return g, "Next, run `" + clients.Shell("grit", "install", "--config", f.Name()) + "`.", err
+	return g, "Next, run `" + clients.Shell("grit", "install", "--config", f.Name()) + "`.", nil
 }

@@ -7,6 +7,7 @@
 package clients
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,6 +23,8 @@ type Location struct {
 	// Dir is where the client starts servers that have no cwd. It is "" if that
 	// is wherever the client itself was started.
 	Dir string
+	// Base is the user's file over which the client lays this one's entries, if it does that.
+	Base string
 }
 
 // Name returns the file's path as it is shown to a person.
@@ -36,44 +39,83 @@ func Nearby(path string) string {
 	return path
 }
 
-const (
-	desktop     = "Claude Desktop"
-	desktopFile = "claude_desktop_config.json"
-)
+// InContainer reports whether the file's servers start in a development container.
+func (l Location) InContainer() bool { return strings.HasSuffix(l.Path, "devcontainer.json") }
 
-func projectFiles(root string) []Location {
-	at := func(client, path string) Location { return Location{client, filepath.Join(root, path), root, root} }
-	return []Location{
-		at("Claude Code", ".mcp.json"),
-		at("Cursor", ".cursor/mcp.json"),
-		at("VS Code", ".vscode/mcp.json"),
-		at("Codex", ".codex/config.toml"),
-		at("Gemini CLI", ".gemini/settings.json"),
+// matching returns the paths that a pattern gives in a folder, whose own name
+// is no glob. One with no wildcard need not exist.
+func matching(folder, pattern string) []string {
+	names := []string{pattern}
+	if strings.Contains(pattern, "*") {
+		names, _ = fs.Glob(os.DirFS(folder), pattern) // The table's patterns are well formed.
 	}
+	for i, name := range names {
+		names[i] = filepath.Join(folder, name)
+	}
+	return names
 }
 
-func userFiles(home string) []Location {
-	at := func(client, path, dir string) Location { return Location{client, filepath.Join(home, path), "", dir} }
-	return []Location{
-		at(desktop, "Library/Application Support/Claude/"+desktopFile, "/"),
-		at(desktop, ".config/Claude/"+desktopFile, "/"),
-		at("Claude Code", ".claude.json", ""),
-		at("Cursor", ".cursor/mcp.json", home),
-		at("VS Code", "Library/Application Support/Code/User/mcp.json", ""),
-		at("VS Code", ".config/Code/User/mcp.json", ""),
-		at("Codex", ".codex/config.toml", ""),
-		at("Gemini CLI", ".gemini/settings.json", ""),
+func (p place) paths(home string) []string {
+	usual := matching(filepath.Join(home, p.folder), p.file)
+	moved := os.Getenv(p.variable)
+	switch {
+	case !filepath.IsAbs(moved):
+		return usual
+	case p.both:
+		return append(matching(moved, p.file), usual...)
 	}
+	return matching(moved, p.file)
 }
 
-// Find returns the configurations that exist for the project at root, then the
-// user's. A file that has two names is listed once.
-func Find(root, home string) []Location {
-	var found []Location
-	for _, l := range append(projectFiles(root), userFiles(home)...) {
-		listed := slices.ContainsFunc(found, func(f Location) bool { return sameFile(f.Path, l.Path) })
-		if _, err := os.Stat(l.Path); err == nil && !listed {
-			found = append(found, Locate(l.Path, root, home))
+func (c client) projectFile(path, root, home string) Location {
+	l := Location{Client: c.name, Path: path, Root: root, Dir: root}
+	if c.mergesTables {
+		l.Base = c.user[0].paths(home)[0]
+	}
+	return l
+}
+
+func (c client) projectFiles(root, home string) (files []Location) {
+	for _, pattern := range c.project {
+		for _, path := range matching(root, pattern) {
+			files = append(files, c.projectFile(path, root, home))
+		}
+	}
+	return files
+}
+
+func userFiles(home string) (files []Location) {
+	for _, c := range knownClients() {
+		for _, p := range c.user {
+			for _, path := range p.paths(home) {
+				files = append(files, Location{Client: c.name, Path: path, Dir: strings.Replace(c.startsIn, "~", home, 1)})
+			}
+		}
+	}
+	return files
+}
+
+// Find returns the configurations that exist for the project at root, and for
+// any of its subfolders that are named, then the user's. A file that has two
+// names is listed once.
+func Find(root, home string, subfolders ...string) []Location {
+	var ofProject []Location
+	for _, folder := range append([]string{root}, subfolders...) {
+		for _, c := range knownClients() {
+			ofProject = append(ofProject, existing(c.projectFiles(folder, home), nil)...)
+		}
+	}
+	ofUser := existing(userFiles(home), nil)
+	return append(existing(ofProject, ofUser), ofUser...)
+}
+
+// existing returns each file that is there once, unless it is among the others.
+func existing(candidates, others []Location) (found []Location) {
+	for _, l := range candidates {
+		same := func(other Location) bool { return sameFile(other.Path, l.Path) }
+		_, err := os.Stat(l.Path)
+		if err == nil && !slices.ContainsFunc(found, same) && !slices.ContainsFunc(others, same) {
+			found = append(found, l)
 		}
 	}
 	return found
@@ -82,16 +124,18 @@ func Find(root, home string) []Location {
 // Locate says whose configuration the file at the absolute path is. One that no
 // client would find by itself counts as the project's if it is under root.
 func Locate(path, root, home string) Location {
-	folder := filepath.Dir(path)
 	for _, l := range userFiles(home) {
 		if sameFile(l.Path, path) {
 			l.Path = path
 			return l
 		}
 	}
-	for _, l := range append(projectFiles(folder), projectFiles(filepath.Dir(folder))...) {
-		if l.Path == path {
-			return l
+	for _, c := range knownClients() {
+		for _, pattern := range c.project {
+			folder := filepath.Join(path, strings.Repeat("../", strings.Count(pattern, "/")+1))
+			if slices.Contains(matching(folder, pattern), path) {
+				return c.projectFile(path, folder, home)
+			}
 		}
 	}
 	switch {

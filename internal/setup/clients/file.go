@@ -52,7 +52,11 @@ func Read(l Location) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parse(l, data)
+	f, err := parse(l, data)
+	if err == nil && l.Base != "" {
+		f.layOver(readOrEmpty(l.Base))
+	}
+	return f, err
 }
 
 func parse(l Location, data []byte) (*File, error) {
@@ -77,8 +81,8 @@ func parse(l Location, data []byte) (*File, error) {
 	if err != nil {
 		return nil, hint.With(fmt.Errorf("%s: %w", l.Name(), err), "mend the file; grit has not changed it")
 	}
-	for _, key := range []string{"mcpServers", "servers", "mcp_servers"} {
-		f.addServers(f.root.get(key), "")
+	for _, keys := range serverTables() {
+		f.addServers(f.root.at(keys), "")
 	}
 	for _, project := range f.root.get("projects").members() {
 		f.addServers(project.get("mcpServers"), project.key)
@@ -88,7 +92,9 @@ func parse(l Location, data []byte) (*File, error) {
 
 func (f *File) addServers(servers *node, project string) {
 	for _, entry := range servers.members() {
-		if entry.is(table) && entry == servers.get(entry.key) {
+		// VS Code keeps a table of servers where opencode keeps a server.
+		nested := servers.key == "mcp" && entry.key == "servers" && !entry.get("command").is(list)
+		if entry.is(table) && entry == servers.get(entry.key) && !nested {
 			f.Servers = append(f.Servers, newServer(f, entry, project))
 		}
 	}
@@ -111,6 +117,8 @@ func (f *File) Server(key, root string) (*Server, error) {
 		return nil, hint.With(fmt.Errorf("%s has no server named %q", f.Path, key), "give --name one of: %s", strings.Join(keys, ", "))
 	case found.HTTP:
 		return nil, hint.With(fmt.Errorf("%s is an HTTP server", key), "grit guards stdio servers; configure a stdio bridge to it, and guard that")
+	case found.SettingsOnly:
+		return nil, hint.With(fmt.Errorf("%s has only settings for %s", f.Path, key), "give --config the file that has its command")
 	case found.Fault != nil:
 		return nil, fmt.Errorf("cannot use %s: %w", key, found.Fault)
 	}
@@ -142,7 +150,12 @@ func (f *File) Diff() (string, error) {
 	if err := errors.Join(errOld, errNow); err != nil {
 		return "", err
 	}
-	diff, err := udiff.ToUnified(f.Name(), f.Name(), old, udiff.Lines(old, now), 0)
+	return MaskedDiff(f.Name(), old, now)
+}
+
+// MaskedDiff returns the lines that differ between two texts of a file, with any secret in them hidden.
+func MaskedDiff(name, old, now string) (string, error) {
+	diff, err := udiff.ToUnified(name, name, old, udiff.Lines(old, now), 0)
 	diff = string(scan.New(func() string { return "" }).Text([]byte(diff), scan.Defaults()).Forward)
 	if strings.Contains(diff, `"..."`) || strings.Contains(diff, "[grit:redacted") {
 		diff += "Values that are hidden here stay as they are in the file.\n"

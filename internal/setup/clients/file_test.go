@@ -45,7 +45,7 @@ func TestBadFilesNameTheCause(t *testing.T) {
 func TestEntriesThatCannotBeWrapped(t *testing.T) {
 	for entry, want := range map[string]string{
 		`{}`:                                     "no command",
-		`{"command":["npx"]}`:                    "no command",
+		`{"command":[]}`:                         "no command",
 		`{"command":"npx","args":"x"}`:           "not a list of strings",
 		`{"command":"npx","args":[80]}`:          "not a list of strings",
 		`{"command":"npx -y x"}`:                 "arguments in it",
@@ -76,6 +76,7 @@ func TestLaunchFillsInPlaceholders(t *testing.T) {
 }
 
 func TestFindInTheHomeFolderListsUserFilesOnce(t *testing.T) {
+	forgetMovedFolders(t)
 	home := t.TempDir()
 	write(t, home+"/.cursor/mcp.json", "{}")
 	want := []Location{{Client: "Cursor", Path: home + "/.cursor/mcp.json", Dir: home}}

@@ -2,12 +2,15 @@ package clients
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/grit-mcp/grit/internal/base/pathglob"
+	"github.com/grit-mcp/grit/internal/base/smallfile"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/policy"
 )
@@ -21,21 +24,38 @@ type Guard struct {
 	// Roams says that the server starts wherever the client does, so that the
 	// rest is true only of the working directory.
 	Roams bool
+	// Wrapper is the entry's, if it has one.
+	Wrapper *Wrapper
 }
 
 // Guard looks up the policy for a server that has a Command. One that is not
 // wrapped is named by its key, unless only the name that its command gives has
 // a section.
-func (s *Server) Guard(from *project.Project) (*Guard, error) {
+func (s *Server) Guard(from *project.Project) (*Guard, error) { return s.guard(from, false) }
+
+// GuardOnceMade is Guard as it will be once from has its .grit/, and so claims the folders below it.
+func (s *Server) GuardOnceMade(from *project.Project) (*Guard, error) { return s.guard(from, true) }
+
+// ErrNoFolder marks a server whose working directory is not on this machine.
+var ErrNoFolder = errors.New("which is not on this machine")
+
+func (s *Server) guard(from *project.Project, made bool) (*Guard, error) {
 	home := from.Home
 	dir := s.Dir(home)
-	g := &Guard{Roams: dir == ""}
+	g := &Guard{Roams: dir == "", Wrapper: s.Wrapper}
 	dir, err := filepath.Abs(dir)
 	if err == nil {
 		g.Project, err = from.Other(dir)
 	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("it starts in %s, %w", dir, ErrNoFolder)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("it starts in %s: %w", dir, err)
+	}
+	inner := pathglob.Under(g.Project.Root, from.Root) && (!smallfile.Absent(g.Project.Path()) || project.MainWorktreeOf(g.Project.Root) != "")
+	if made && pathglob.Under(pathglob.Real(dir), from.Root) && !inner {
+		g.Project = from
 	}
 	var file string
 	if s.Wrapper != nil && s.Wrapper.Policy != "" {
@@ -64,9 +84,9 @@ func (s *Server) Guard(from *project.Project) (*Guard, error) {
 	return g, nil
 }
 
-// CommandOf returns the command of the server that a client starts under that
-// name in p, or nil. A file or an entry that cannot be read has none.
-func CommandOf(p *project.Project, name string) []string {
+// GuardOf returns the guard of the wrapped server that a client starts under
+// that name in p, or nil. A file or an entry that cannot be read has none.
+func GuardOf(p *project.Project, name string) *Guard {
 	for _, l := range Find(p.Root, p.Home) {
 		f, err := Read(l)
 		if err != nil {
@@ -77,7 +97,7 @@ func CommandOf(p *project.Project, name string) []string {
 				continue
 			}
 			if g, err := s.Guard(p); err == nil && g.Project.Root == p.Root && g.Launch.Name == name {
-				return g.Launch.Command
+				return g
 			}
 		}
 	}

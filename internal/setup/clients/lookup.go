@@ -59,7 +59,7 @@ func configured(p *project.Project, client *builtin.Client, key string) (found *
 		}
 		for _, s := range f.Servers {
 			switch {
-			case !sameKey(s.Key, key) || s.Fault != nil:
+			case !sameKey(s.Key, key) || s.Fault != nil || s.SettingsOnly:
 			case s.Project == p.Root: // a person's entry for this project comes before all others
 				return s
 			case s.Project == "":

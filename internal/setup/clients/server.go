@@ -19,33 +19,65 @@ type Server struct {
 	// Project is the folder that an entry in a user's file is limited to, if any.
 	Project string
 	// Command is the server's own command line as written, without grit. It is
-	// nil if the entry is HTTP or has a Fault.
+	// nil if the entry is HTTP, is SettingsOnly or has a Fault.
 	Command []string
-	// HTTP says that the client reaches the server by its URL.
-	HTTP bool
+	// HTTP says that the client reaches the server by its URL, with Headers as "Name: value".
+	HTTP    bool
+	URL     string
+	Headers []string
+	// SettingsOnly says that the entry adjusts a server that is defined elsewhere.
+	SettingsOnly bool
+	// Disabled says that the client does not start the server for now.
+	Disabled bool
 	// Fault says why grit cannot work with the entry.
 	Fault error
 	// Wrapper is nil unless the entry starts grit.
 	Wrapper *Wrapper
 
-	file                 *File
-	entry, command, args *node
+	file                      *File
+	entry, command, args, env *node
+	form                      form
+	base                      *Server // the user's entry that this one is laid over, which has a Command
+	wrapping                  bool    // Wrap has been called
 }
+
+// A form is a way to write a command line.
+type form int
+
+const (
+	separate  form = iota // command is the program, and args has the rest
+	oneList               // args has it all, and command is its first item
+	oneString             // command has arguments in it, and args may have more
+	inherited             // there is only args, and the program is base's
+)
 
 // A Wrapper is the "grit run" in front of a server, and its flags.
 type Wrapper struct {
-	Program           string
-	Name, Dir, Policy string
+	Program                  string
+	Name, Dir, Policy, Agent string
+	Monitor                  bool
 }
 
-// Gone reports whether the entry starts grit from a place where it no longer is.
-func (w *Wrapper) Gone() bool { return filepath.IsAbs(w.Program) && !isFile(w.Program) }
-
 func newServer(f *File, entry *node, project string) *Server {
-	s := &Server{Key: entry.key, Project: project, file: f, entry: entry, command: entry.get("command"), args: entry.get("args")}
-	if s.command == nil && cmp.Or(entry.get("url"), entry.get("httpUrl"), entry.get("serverUrl")) != nil {
-		s.HTTP = true
+	s := &Server{
+		Key: entry.key, Project: project, Disabled: entry.get("enabled").says("false") || entry.get("disabled").says("true"),
+		file: f, entry: entry, command: entry.get("command"), args: entry.get("args"), env: cmp.Or(entry.get("env"), entry.get("environment")),
+	}
+	url := cmp.Or(entry.get("url"), entry.get("httpUrl"), entry.get("serverUrl"))
+	switch {
+	case s.command == nil && url != nil:
+		s.HTTP, s.URL = true, url.text
+		for _, header := range cmp.Or(entry.get("headers"), entry.get("http_headers")).members() {
+			s.Headers = append(s.Headers, header.key+": "+header.text)
+		}
 		return s
+	case s.command == nil && (f.client().mergesTables || s.args == nil && cmp.Or(entry.get("enabled"), entry.get("disabled"), entry.get("settings")) != nil):
+		s.SettingsOnly = true
+		return s
+	case len(s.command.items()) > 0 && s.args == nil:
+		s.form, s.args, s.command = oneList, s.command, s.command.children[0]
+	case s.command.is(table): // Zed once nested the three.
+		s.args, s.env, s.command = s.command.get("args"), s.command.get("env"), s.command.get("path")
 	}
 	s.Command, s.Fault = s.words()
 	if s.Fault == nil && IsGrit(s.Command[0]) {
@@ -54,6 +86,8 @@ func newServer(f *File, entry *node, project string) *Server {
 	return s
 }
 
+func (f *File) client() client { return clientNamed(f.Client) }
+
 // IsGrit reports whether program is taken to be grit: grit-1.2 is.
 func IsGrit(program string) bool { return strings.HasPrefix(filepath.Base(program), "grit") }
 
@@ -61,20 +95,57 @@ func (s *Server) words() ([]string, error) {
 	if !s.command.is(text) || s.command.text == "" {
 		return nil, hint.With(errors.New("it has no command"), `give it a "command", as a string`)
 	}
-	words := []string{s.command.text}
-	if s.args != nil {
-		if !s.args.is(list) || slices.ContainsFunc(s.args.children, func(n *node) bool { return !n.is(text) }) {
-			return nil, hint.With(errors.New("its args are not a list of strings"), `write "args" as a list, with each item in quotes`)
-		}
-		for _, arg := range s.args.children {
-			words = append(words, arg.text)
-		}
+	args, err := s.arguments()
+	if err != nil || s.form == oneList {
+		return args, err
 	}
 	// Some clients split a command at its spaces; grit would look for one program of that name.
-	if first, _, spaced := strings.Cut(words[0], " "); spaced && (!strings.Contains(first, "/") || isFile(first)) && !isFile(words[0]) {
-		return nil, hint.With(errors.New("its command has arguments in it"), `keep only the program in "command", and move the rest to "args"`)
+	program := s.command.text
+	first, _, spaced := strings.Cut(program, " ")
+	splits := s.file.client().splitsCommand && first != ""
+	switch {
+	case !spaced, isFile(program), windowsPath().MatchString(program), strings.Contains(first, "/") && !isFile(first) && !IsGrit(first):
+		return append([]string{program}, args...), nil
+	case splits && (!IsGrit(first) || strings.Contains(s.file.literal(s.command), " -- ")):
+		s.form = oneString
+		return append(strings.Fields(program), args...), nil
+	}
+	return nil, errCommandHasArguments()
+}
+
+func errCommandHasArguments() error {
+	return hint.With(errors.New("its command has arguments in it"), `keep only the program in "command", and move the rest to "args"`)
+}
+
+func (s *Server) arguments() (words []string, err error) {
+	if s.args != nil && (!s.args.is(list) || slices.ContainsFunc(s.args.children, func(n *node) bool { return !n.is(text) })) {
+		return nil, hint.With(errors.New("its args are not a list of strings"), `write "args" as a list, with each item in quotes`)
+	}
+	for _, arg := range s.args.items() {
+		words = append(words, arg.text)
 	}
 	return words, nil
+}
+
+func windowsPath() *regexp.Regexp {
+	return regexp.MustCompile(`^([A-Z]:/|[A-Za-z]:\\|\\\\\w|\.\.?\\\w|%\w+%)`)
+}
+
+// OnWindows reports whether Windows runs the entry, and so could not start this grit.
+func (s *Server) OnWindows() bool {
+	program := strings.ToLower(s.Command[0])
+	words := s.Command
+	if cwd := s.entry.get("cwd"); cwd.is(text) {
+		words = append(slices.Clip(words), cwd.text)
+	}
+	return strings.Contains(s.file.Path, "/AppData/Roaming/") || slices.ContainsFunc(words, windowsPath().MatchString) ||
+		strings.Contains(program, `\`) || slices.Contains([]string{"cmd", "powershell", "wsl"}, program) ||
+		slices.Contains([]string{".exe", ".cmd", ".bat"}, filepath.Ext(program))
+}
+
+// StartsGritItself reports whether the entry reaches "grit run" by way of another program, such as a shell.
+func (s *Server) StartsGritItself() bool {
+	return s.Wrapper == nil && regexp.MustCompile(`(^|[\s/;&])grit +(-C +\S+ +)?run\s`).MatchString(strings.Join(s.Command, " "))
 }
 
 func isFile(path string) bool {
@@ -89,9 +160,12 @@ func (s *Server) parseWrapper(words []string) ([]string, error) {
 		return words, nil
 	}
 	s.Wrapper = &Wrapper{Program: words[0]}
-	flags := map[string]*string{"name": &s.Wrapper.Name, "C": &s.Wrapper.Dir, "policy": &s.Wrapper.Policy}
+	flags := map[string]*string{"name": &s.Wrapper.Name, "C": &s.Wrapper.Dir, "policy": &s.Wrapper.Policy, "agent": &s.Wrapper.Agent}
 	for i := 1; i < end; i++ {
 		name, value, joined := strings.Cut(strings.TrimLeft(words[i], "-"), "=")
+		if name == "monitor" && strings.HasPrefix(words[i], "-") {
+			s.Wrapper.Monitor = value != "false"
+		}
 		if field := flags[name]; field != nil && strings.HasPrefix(words[i], "-") {
 			if *field = value; !joined {
 				i++
@@ -110,7 +184,11 @@ func (s *Server) parseWrapper(words []string) ([]string, error) {
 func (s *Server) Dir(home string) string {
 	dir := cmp.Or(s.Project, s.file.Dir)
 	var moves []string
-	if cwd := s.entry.get("cwd"); cwd.is(text) {
+	cwd := s.entry.get("cwd")
+	if cwd == nil && s.base != nil {
+		cwd = s.base.entry.get("cwd")
+	}
+	if cwd.is(text) && !s.file.client().ignoresCwd {
 		moves = append(moves, cwd.text)
 	}
 	if s.Wrapper != nil && s.Wrapper.Dir != "" {
@@ -132,28 +210,41 @@ func (s *Server) Dir(home string) string {
 
 // Launch returns the server's command and the variables that the entry sets, as
 // NAME=value, with placeholders filled in as the client would. The error names
-// the first placeholder that had to be left as it is.
-func (s *Server) Launch(home string) (command, env []string, err error) {
+// the first placeholder that had to be left as it is. The variables in supplied
+// get their values later, so a placeholder in or for one of them is no error.
+func (s *Server) Launch(home string, supplied ...string) (command, env []string, err error) {
 	words := slices.Clone(s.Command)
-	for _, variable := range s.entry.get("env").members() {
-		value := variable.text
-		if variable.is(other) {
-			value = string(s.file.data[variable.start:variable.end])
+	variables := s.env.members()
+	if s.base != nil {
+		variables = slices.Concat(s.base.env.members(), variables)
+	}
+	for _, variable := range variables {
+		if !slices.Contains(supplied, variable.key) {
+			words = append(words, variable.key+"="+variable.text)
 		}
-		words = append(words, variable.key+"="+value)
 	}
 	for i := range words {
 		var unfilled error
-		words[i], unfilled = s.expand(words[i], home)
+		words[i], unfilled = s.expand(words[i], home, supplied...)
 		err = cmp.Or(err, unfilled)
 	}
 	return slices.Clip(words[:len(s.Command)]), words[len(s.Command):], err
 }
 
-func (s *Server) expand(word, home string) (string, error) {
+func (s *Server) expand(word, home string, supplied ...string) (string, error) {
+	if !strings.ContainsAny(word, "${") {
+		return word, nil
+	}
+	pattern := `\$\{[^}]*\}|\{env:\w+\}`
+	if s.file.client().bareVariables {
+		pattern += `|\$[A-Za-z_]\w*`
+	}
 	var err error
-	word = regexp.MustCompile(`\$\{[^}]*\}`).ReplaceAllStringFunc(word, func(placeholder string) string {
-		name, fallback, optional := strings.Cut(strings.TrimPrefix(placeholder[2:len(placeholder)-1], "env:"), ":-")
+	word = regexp.MustCompile(pattern).ReplaceAllStringFunc(word, func(placeholder string) string {
+		name, fallback, optional := strings.Cut(strings.TrimPrefix(strings.Trim(placeholder, "${}"), "env:"), ":-")
+		if slices.Contains(supplied, name) {
+			return placeholder
+		}
 		value := cmp.Or(os.Getenv(name), fallback)
 		switch name {
 		case "workspaceFolder":

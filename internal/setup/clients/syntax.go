@@ -26,11 +26,20 @@ type node struct {
 	key        string // its name in a table
 	start, end int    // not set for a TOML table
 	from       int    // in JSON, where its key starts if it has one, and else start
-	text       string
+	text       string // A string is unquoted, and any other scalar is as written.
 	children   []*node
-	// argsLead is the text that, written right after this value, starts a
-	// member named args in the same table and the same style.
-	argsLead string
+	// partnerLead is the text that, written right after a command, starts a
+	// member named args in the same table and the same style. After args in
+	// TOML, it starts a command.
+	partnerLead string
+}
+
+// at returns the value that some keys lead to, or nil.
+func (n *node) at(keys []string) *node {
+	for _, key := range keys {
+		n = n.get(key)
+	}
+	return n
 }
 
 // get returns the member named key, or nil. As in the clients, the last one wins.
@@ -57,6 +66,9 @@ func (n *node) items() []*node {
 	return n.children
 }
 
+// says reports whether n is a scalar with this text.
+func (n *node) says(value string) bool { return n != nil && n.text == value }
+
 func (n *node) is(k kind) bool { return n != nil && n.kind == k }
 
 // maxContainers bounds the recursion of hujson, which has no limit of its own.
@@ -82,8 +94,9 @@ func fromJSON(doc []byte, value hujson.Value) *node {
 	n := &node{from: value.StartOffset, start: value.StartOffset, end: value.EndOffset}
 	switch v := value.Value.(type) {
 	case hujson.Literal:
+		n.text = v.String()
 		if v.Kind() == '"' {
-			n.kind, n.text = text, v.String()
+			n.kind = text
 		}
 	case *hujson.Array:
 		n.kind = list
@@ -96,7 +109,7 @@ func fromJSON(doc []byte, value hujson.Value) *node {
 			child := fromJSON(doc, member.Value)
 			child.from = member.Name.StartOffset
 			if child.key = fromJSON(doc, member.Name).text; child.key == "command" {
-				child.argsLead = separator(doc, member.Name.StartOffset) + `"args": `
+				child.partnerLead = separator(doc, member.Name.StartOffset) + `"args": `
 			}
 			n.children = append(n.children, child)
 		}
@@ -117,6 +130,8 @@ func fromTOML(doc []byte, value *tomltree.Node) *node {
 	switch value.Kind {
 	case tomltree.String:
 		n.kind, n.text = text, value.Text
+	case tomltree.Bool, tomltree.Integer, tomltree.Float:
+		n.text = value.Text
 	case tomltree.Array:
 		n.kind = list
 	case tomltree.Table:
@@ -125,12 +140,12 @@ func fromTOML(doc []byte, value *tomltree.Node) *node {
 	for _, child := range value.Children {
 		n.children = append(n.children, fromTOML(doc, child))
 	}
-	if n.key == "command" {
+	if partner := map[string]string{"command": "args", "args": "command"}[n.key]; partner != "" && value.KeyStart > 0 {
 		lead := separator(doc, value.PairStart)
 		if !value.Inline {
 			lead, _ = lineBreak(doc, value.PairStart)
 		}
-		n.argsLead = lead + string(doc[value.PairStart:value.KeyStart]) + "args = "
+		n.partnerLead = lead + string(doc[value.PairStart:value.KeyStart]) + partner + " = "
 	}
 	return n
 }

@@ -1,8 +1,8 @@
 package doctor
 
 import (
+	"errors"
 	"fmt"
-	"os/exec"
 
 	"github.com/grit-mcp/grit/internal/setup/clients"
 )
@@ -11,45 +11,79 @@ func (e *exam) configurations() {
 	for _, l := range clients.Find(e.project.Root, e.project.Home) {
 		f, err := clients.Read(l)
 		if e.failed(err) {
+			e.coverageOf(l.Client).add("those in "+l.Name(), "it cannot be read")
 			continue
 		}
 		for _, s := range f.Servers {
-			e.configured(f, s)
+			// An entry for another project is for doctor there.
+			if (s.Project == "" || s.Project == e.project.Root) && !s.SettingsOnly && !(s.Disabled && s.Wrapper == nil) {
+				e.coverageOf(l.Client).add(s.Key, e.configured(f, s))
+			}
 		}
 	}
 }
 
-func (e *exam) configured(f *clients.File, s *clients.Server) {
+// configured examines one entry. It returns why the server is not guarded, in a few words, or "".
+func (e *exam) configured(f *clients.File, s *clients.Server) (gap string) {
 	what := fmt.Sprintf("%s in %s", s, f.Name())
+	install := "`" + clients.Shell("grit", "install", "--config", f.Name()) + "`"
+	merged := s.CheckMerged()
 	switch {
-	case s.Project != "" && s.Project != e.project.Root: // for doctor in that project
-		return
 	case s.HTTP:
 		e.add(Warning, what+" is reached by HTTP, which grit does not guard", "start a stdio bridge to it with `grit run`")
-		return
+		return "HTTP"
 	case s.Fault != nil:
 		e.failed(fmt.Errorf("%s: %w", what, s.Fault))
-		return
+		return "faulty entry"
+	case merged != nil:
+		e.add(Problem, fmt.Sprintf("%s: %v", what, merged), "run `grit install --all`")
+		return "cannot start"
+	case s.StartsGritItself():
+		e.add(OK, what+" starts grit in a way of its own, which is not examined", "")
+		return ""
+	case s.Wrapper == nil && s.OnWindows():
+		e.add(Warning, what+" runs on Windows, which cannot start this grit", "run the client and the server inside WSL")
+		return "Windows"
 	}
 	g, err := s.Guard(e.project)
 	if err != nil {
 		e.failed(fmt.Errorf("%s: %w", what, err))
-		return
+		return "cannot start"
 	}
-	install := "`" + clients.Shell("grit", "install", "--config", f.Name()) + "`"
 	switch {
-	case s.Wrapper == nil && g.Server.Rule == "":
-		e.add(Problem, what+" is not wrapped", "run `"+s.InitCommand()+"`, then "+install)
-	case s.Wrapper == nil:
+	case s.Wrapper != nil:
+		return e.wrapped(what, install, s, g)
+	case g.Server.Rule == "":
+		e.add(Problem, what+" is not wrapped", "run `"+s.InitCommand()+"`, then "+install+"; or run `grit install --all`")
+	default:
 		e.add(Problem, what+" is not wrapped", "run "+install)
-	case s.Wrapper.Gone():
-		e.add(Problem, what+" starts "+s.Wrapper.Program+", which is gone", "run "+install)
+	}
+	return "not wrapped"
+}
+
+func (e *exam) wrapped(what, install string, s *clients.Server, g *clients.Guard) (gap string) {
+	switch err := s.CheckProgram(s.Wrapper.Program, e.project.Home); {
+	case errors.Is(err, clients.ErrNotOnPath):
+		e.add(Warning, what+" starts plain grit, which is not on PATH", "add its folder to PATH before the client starts")
+	case err != nil:
+		e.add(Problem, fmt.Sprintf("%s cannot start grit: %v", what, err), "run "+install)
+		return "cannot start"
+	}
+	if s.Wrapper.Policy != "" {
+		e.add(OK, what+" has --policy, so it obeys "+clients.Nearby(g.Policy.Files[0])+" in place of the project's", "")
+	}
+	if s.Wrapper.Monitor {
+		e.add(Warning, what+" has --monitor, so what the policy would deny is let through", "take --monitor out of its args")
+		gap = "only monitored"
+	}
+	switch {
 	case g.Server.Rule == "":
 		e.add(Problem, what+" has no policy or profile, so every call is denied", "run `"+s.InitCommand()+"`")
-	default:
-		e.servers = append(e.servers, g)
-		if _, err := exec.LookPath("grit"); err != nil && s.Wrapper.Program == "grit" {
-			e.add(Warning, f.Name()+" starts plain grit, which is not on PATH", "add its folder to PATH before the client starts")
-		}
+		return "every call is denied"
+	case len(g.Server.Tools) == 0:
+		e.add(Problem, fmt.Sprintf("%s has no tools in its section (%s), so every call is denied", what, g.Server.Rule), "run `"+s.InitCommand()+"`")
+		gap = "every call is denied"
 	}
+	e.servers = append(e.servers, g)
+	return gap
 }

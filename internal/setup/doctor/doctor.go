@@ -44,6 +44,8 @@ type exam struct {
 	// servers has those that clients are configured to start, in whatever
 	// project, and then the other sections of this project's policy.
 	servers []*clients.Guard
+	// coverage says, for each client, what is guarded here.
+	coverage []*coverage
 
 	check    string
 	findings []Finding
@@ -71,6 +73,9 @@ func Examine(ctx context.Context, p *project.Project) []Finding {
 	}
 	e.run("hooks", "no coding client with hooks was found", e.hooks)
 	e.run("chain", "nothing has been recorded yet", e.chain)
+	if e.policy != nil {
+		e.run("guarded", "no client is set up here, so nothing is guarded", e.picture)
+	}
 	return e.findings
 }
 

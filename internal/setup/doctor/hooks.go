@@ -24,25 +24,27 @@ func (e *exam) hooks() {
 		switch {
 		case !c.Present(p.Home):
 		case registered:
-			e.clientHooks(c)
+			e.coverageOf(c.Title).ownTools = e.clientHooks(c)
 		default:
+			e.coverageOf(c.Title).ownTools = "not guarded"
 			e.add(Warning, c.Title+"'s own tools are not guarded here", "run `grit install --all`")
 		}
 	}
 }
 
-func (e *exam) clientHooks(c clients.HookClient) {
+// clientHooks examines one client's hooks, and returns the state of its own tools in a few words.
+func (e *exam) clientHooks(c clients.HookClient) string {
 	const install = "run `grit install --all`"
 	p := e.project
 	f, err := clients.ReadOrNew(c.Location(p.Home))
 	if e.failed(err) {
-		return
+		return "not guarded"
 	}
 	status := c.Status(f, p.Home, p.Root)
 	for _, program := range status.Programs {
 		if err := unix.Access(program, unix.X_OK); err != nil {
 			e.add(Problem, fmt.Sprintf("%s's hooks start %s, which cannot be run: %v", c.Title, program, err), install)
-			return
+			return "not guarded"
 		}
 	}
 	var heard time.Time
@@ -69,4 +71,11 @@ func (e *exam) clientHooks(c clients.HookClient) {
 	default:
 		e.add(Warning, fmt.Sprintf("%s's hooks are installed, %s, and have not been heard from here", c.Title, trust), cmp.Or(status.Untrusted, "restart "+c.Name+", and give it a prompt"))
 	}
+	switch {
+	case status.Missing != nil || status.Disabled:
+		return "not guarded"
+	case status.Untrusted != "":
+		return "not guarded until you trust the hooks"
+	}
+	return guarded
 }

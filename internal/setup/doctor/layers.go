@@ -92,6 +92,4 @@ func (e *exam) innerProject(root string) {
 
 // isUpper reports whether a rule is in a layer above the project. Those serve
 // many projects, so a rule that matches nothing in this one is no mistake.
-func (e *exam) isUpper(rule string) bool {
-	return strings.HasPrefix(rule, e.project.OrganisationPolicy()+":") || strings.HasPrefix(rule, e.project.PersonPolicy()+":")
-}
+func (e *exam) isUpper(rule string) bool { return e.project.IsUpper(rule) }

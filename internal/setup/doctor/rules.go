@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aymanbagabas/go-udiff"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -44,22 +45,28 @@ func (e *exam) rules() {
 		for _, t := range bare.Server(policy.Launch{Name: g.Server.Profile}).Tools {
 			known = append(known, t.Name)
 		}
+		var unseen []*policy.Tool
 		for _, t := range g.Server.Tools {
 			e.ignored(t.Scan)
 			e.narrowed(t)
-			if known != nil && !slices.ContainsFunc(known, t.Matches) && (g.Server.Profile != "" || !hidden(t)) {
-				e.add(Problem, fmt.Sprintf("%q matches no tool of %s (%s)", t.Name, g.Server.Name, t.Rule),
-					"correct the name, or remove the entry; if the tool is new, restart the client so that it is listed")
+			if known != nil && !slices.ContainsFunc(known, t.Matches) && (g.Server.Profile != "" || !hidden(t)) && !e.isUpper(t.Rule) {
+				unseen = append(unseen, t)
 			}
 			if g.Project.Root == e.project.Root {
 				tools[t.Server] = slices.Concat(tools[t.Server], []string{t.Name}, slices.DeleteFunc(slices.Clone(known), func(name string) bool { return !t.Matches(name) }))
 			}
 		}
+		e.unseen(g, unseen, known)
 	}
 	// A server that runs on its profile need not appear in any file.
-	for _, name := range []string{"filesystem", "memory", "git", "fetch", "time"} {
+	for _, name := range []string{
+		"filesystem", "memory", "git", "fetch", "time", "playwright", "chrome-devtools", "github", "context7",
+		"sequential-thinking", "serena", "supabase", "desktop-commander", "dbhub",
+	} {
 		for _, t := range e.policy.Server(policy.Launch{Name: name}).Tools {
-			tools[name] = append(tools[name], t.Name)
+			if t.Name != "*" { // It would make any misspelt name look declared.
+				tools[name] = append(tools[name], t.Name)
+			}
 		}
 	}
 	for _, t := range e.policy.Server(policy.Launch{Name: "builtin", Builtin: true}).Tools {
@@ -75,6 +82,37 @@ func (e *exam) rules() {
 			e.unmatched(agents[name], agent.Rule, tools)
 		}
 	}
+}
+
+// unseen reports the entries that match no tool that is known. A server shows
+// some tools only to some clients, so that is a fault only if the entry looks
+// like a slip for a known tool, and that tool's own entry is not beside it.
+func (e *exam) unseen(g *clients.Guard, entries []*policy.Tool, known []string) {
+	var others []string
+	for _, t := range entries {
+		i := slices.IndexFunc(known, func(name string) bool {
+			own := slices.ContainsFunc(g.Server.Tools, func(o *policy.Tool) bool { return o.Name == name && !strings.HasPrefix(o.Rule, "built-in profile") })
+			return !own && isSlip(t.Name, name)
+		})
+		if i < 0 {
+			others = append(others, t.Name)
+			continue
+		}
+		e.add(Problem, fmt.Sprintf("%q matches no tool of %s (%s)", t.Name, g.Server.Name, t.Rule), fmt.Sprintf("correct it to %q, or remove the entry", known[i]))
+	}
+	if others != nil {
+		e.add(OK, fmt.Sprintf("%s has not shown %s to a client here; if it has no such tool, correct or remove the entry", g.Server.Name, some(others)), "")
+	}
+}
+
+// isSlip reports whether two names differ only by case, punctuation, or a few letters.
+func isSlip(a, b string) bool {
+	plain := strings.NewReplacer("_", "", "-", "")
+	changed := 0
+	for _, edit := range udiff.Strings(plain.Replace(strings.ToLower(a)), plain.Replace(strings.ToLower(b))) {
+		changed += edit.End - edit.Start + len(edit.New)
+	}
+	return changed <= 2 && len(b) > 2
 }
 
 // unmatched reports the globs that cover none of the servers' tools.

@@ -31,11 +31,12 @@ func List(ctx context.Context, p *project.Project, rules *policy.Policy, l polic
 	if !slices.Contains(rules.Servers(), l.Name) {
 		return list(ctx, l.Command, child.Environ(l.Env, []string{"*"}, nil), firstStart)
 	}
-	everything := fmt.Sprintf("\n[servers.%s.tools.\"*\"]\nmutates = false\n", key(l.Name))
-	if slices.ContainsFunc(rules.Server(l).Tools, func(t *policy.Tool) bool { return t.Name == "*" }) {
-		everything = ""
-	}
-	return listGuarded(ctx, p, l, everything, firstStart)
+	return listGuarded(ctx, p, l, firstStart, func(f *File) error {
+		if slices.ContainsFunc(rules.Server(l).Tools, func(t *policy.Tool) bool { return t.Name == "*" }) {
+			return nil
+		}
+		return f.append(fmt.Sprintf("\n[servers.%s.tools.\"*\"]\nmutates = false\n", key(l.Name)))
+	})
 }
 
 // TrySandbox turns the sandbox on if the server starts in it, and lists the same
@@ -44,11 +45,11 @@ func (s *Section) TrySandbox(ctx context.Context, p *project.Project) error {
 	trial := *s
 	trial.Sandbox = true
 	// A server may describe its tools to this client in other words than to the real one.
-	tools, err := listGuarded(ctx, p, s.launch, trial.render("pin = \"off\"\n"), nextStart)
+	tools, err := listGuarded(ctx, p, s.launch, nextStart, func(f *File) error { return f.append(trial.render("pin = \"off\"\n")) })
 	if err != nil {
 		return err
 	}
-	for _, want := range s.tools {
+	for _, want := range s.listed {
 		if !slices.ContainsFunc(tools, func(tool *mcp.Tool) bool { return tool.Name == want.Name }) {
 			return fmt.Errorf("the server does not list %s there", want.Name)
 		}
@@ -57,12 +58,12 @@ func (s *Section) TrySandbox(ctx context.Context, p *project.Project) error {
 	return nil
 }
 
-func listGuarded(ctx context.Context, p *project.Project, l policy.Launch, addition string, patience time.Duration) (tools []*mcp.Tool, err error) {
+func listGuarded(ctx context.Context, p *project.Project, l policy.Launch, patience time.Duration, edit func(*File) error) (tools []*mcp.Tool, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	err = withPolicy(p, addition, func(file string, _ []byte) error {
+	err = withPolicy(p, edit, func(_ *File, file string) error {
 		tools, err = list(ctx, append([]string{self, "run", "--name", l.Name, "--policy", file, "--"}, l.Command...), l.Env, patience)
 		return err
 	})

@@ -2,6 +2,7 @@ package draft
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,6 +25,11 @@ type arguments struct {
 	unsure bool
 	url    bool
 
+	workdir string // the argument with the folder that it works in
+	command string // the argument with a shell command
+	output  bool   // it can be told to write a file
+	remote  bool   // an argument that is named like a path is not one of this machine's
+
 	tool    *mcp.Tool
 	root    rawjson.Value
 	visited int
@@ -33,6 +39,14 @@ func inspect(tool *mcp.Tool) arguments {
 	schema, _ := json.Marshal(tool.InputSchema) // it was decoded from JSON
 	a := arguments{tool: tool, root: rawjson.Of(schema)}
 	a.walk(a.root, "", "")
+	// Such a tool is taken to write, and so could not otherwise be given the whole project.
+	if argpath.NamesSurvey(tool.Name) && !hintsReadOnly(tool) && !a.output && a.workdir == "" && len(a.paths) == 1 && a.has(a.paths[0]) && !says(a.paths[0], "file") && !a.unsure {
+		a.workdir, a.paths = a.paths[0], nil
+	}
+	// Other paths may start at that folder or at its repository's top, so they must be sent as they are.
+	a.unsure = a.unsure || a.workdir != "" && a.paths != nil
+	// Inference would take a remote path for a local one, so then the list stands even if it could miss something.
+	a.unsure = a.unsure && !a.remote
 	return a
 }
 
@@ -79,16 +93,69 @@ func (a *arguments) walk(schema rawjson.Value, selector, name string) {
 
 func (a *arguments) text(schema rawjson.Value, selector, name string) {
 	lower, format := strings.TrimSuffix(strings.ToLower(name), "s"), schema.Get("format").Text()
+	description := schema.Get("description").Text()
+	onTop := selector == name && argpath.Valid(selector)
 	switch {
 	case strings.HasSuffix(lower, "url") || strings.HasSuffix(lower, "uri") || strings.HasPrefix(format, "ur"):
 		a.url, a.unsure = true, true // it may be a file:// one
-	case !argpath.NamesPath(name) && !strings.HasSuffix(format, "path"):
+	case onTop && a.isShellCommand(lower, description):
+		a.command = selector
+	case !argpath.NamesPath(name) && !strings.HasSuffix(format, "path") && !(isOutputName(name) && mentionsFiles(description)):
+	case a.isRemote(name, description):
+		a.remote = true
+	case onTop && a.workdir == "" && a.isWorkdir(name, description):
+		a.workdir = selector
 	// A "source" may as well be a language or a node of a graph.
-	case !argpath.Valid(selector), !mentionsFiles(name, format, schema.Get("description").Text(), a.tool.Name, a.tool.Description):
+	case !argpath.Valid(selector), !mentionsFiles(name, format, description, a.tool.Name, a.tool.Description):
 		a.unsure = true
-	case !slices.Contains(a.paths, selector):
-		a.paths = append(a.paths, selector)
+	default:
+		a.output = a.output || isOutputName(name) || says(description, `\b(save|write|output|export|dump)\b|(saved|written|stored) (to|as|in)\b`)
+		a.unsure = a.unsure || a.isGit() || says(description, `relative to`) && !says(description, `relative to (the )?(current|working|cwd)`)
+		if !slices.Contains(a.paths, selector) {
+			a.paths = append(a.paths, selector)
+		}
 	}
+}
+
+// says matches a pattern, in any case, against a server's words.
+func says(words, pattern string) bool { return regexp.MustCompile(`(?i)` + pattern).MatchString(words) }
+
+func isOutputName(name string) bool {
+	return says(name, `^(output|out($|[_-]|file|dir|path)|save|export|dest|dst)`)
+}
+
+func (a *arguments) has(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return a.root.Get("properties").Get(name).Kind() != rawjson.Absent })
+}
+
+func (a *arguments) isGit() bool { return says(a.tool.Name, `^git[_-]`) }
+
+func (a *arguments) isShellCommand(name, description string) bool {
+	about := strings.ReplaceAll(a.tool.Name, "_", " ") + " " + a.tool.Description + " " + description
+	return (name == "command" || name == "cmd" || name == "script") && says(about, `\b(shell|terminal|bash|sh|zsh|command.line)\b`) ||
+		(name == "command" || name == "cmd") && says(a.tool.Name, `^(run|exec|execute|start)[_-]?(command|cmd|process)?$`)
+}
+
+// isRemote tells a path in a hosted repository or a bucket, or the route of a web request.
+func (a *arguments) isRemote(name, description string) bool {
+	if isOutputName(name) || says(name+" "+description, `local|\bdisk\b|absolute`) {
+		return false
+	}
+	hosted := a.has("owner", "repo_owner", "workspace") && a.has("repo", "repository", "repo_name", "repo_slug") || a.has("project_id") && a.has("ref", "branch")
+	return hosted || says(description, `\b(endpoint|route|(api|url|request|remote) path)\b`) || name == "path" && a.has("bucket", "method") && !mentionsLocalFiles(description)
+}
+
+func mentionsLocalFiles(description string) bool {
+	return says(description, `\b(file|folder|directory)\b`)
+}
+
+// isWorkdir tells the folder that a tool works in, which may be the whole project, from a path that it changes.
+func (a *arguments) isWorkdir(name, description string) bool {
+	if argpath.NamesWorkdir(name) {
+		return true
+	}
+	return slices.Contains([]string{"path", "dir", "directory"}, name) && !says(description, `\bfiles?\b|relative to`) &&
+		says(description, `path (to|of) (the |a )?(local |git )*repo|repo(sitory)? (path|root|dir)|working dir`)
 }
 
 func mentionsFiles(texts ...string) bool {

@@ -45,7 +45,11 @@ func TestPathsFromSchemas(t *testing.T) {
 
 // Whatever a server says, its section declares the tools it listed, and no more.
 func TestServersWordsStayText(t *testing.T) {
-	p := &project.Project{Root: t.TempDir(), Home: t.TempDir()}
+	t.Setenv("HOME", t.TempDir())
+	p, err := project.Find(t.TempDir(), project.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
 	pieces := []string{"a", "b", "*", "?", "[", "]", "{", "}", ",", `\`, `"`, "'", ".", "/", "#", " ", "\n", "\r", "\x1b", "\x7f", "\u202e", "é", "\n[servers.x]\n"}
 	words := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 5), func(s []string) string { return strings.Join(s, "") })
 	testkit.Seed()
@@ -65,7 +69,10 @@ func TestServersWordsStayText(t *testing.T) {
 			schema := map[string]any{"properties": map[string]any{words.Draw(t, "argument") + "_path": map[string]any{"type": "string"}}}
 			tools = append(tools, &mcp.Tool{Name: name, Description: words.Draw(t, "description"), InputSchema: schema})
 		}
-		section := New(load(), launch, tools)
+		section, err := New(load(), launch, tools)
+		if err != nil {
+			t.Fatal(err)
+		}
 		if err := section.Save(p); err != nil {
 			t.Fatalf("%v\n%s", err, section)
 		}
