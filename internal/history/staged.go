@@ -9,10 +9,15 @@ import (
 	"github.com/grit-mcp/grit/snap"
 )
 
-// stillStaged returns those of the paths whose staged copy has one of the
-// changes. The next commit would bring that change back.
-func stillStaged(ctx context.Context, p *project.Project, taken []snap.Change, paths []string) (found []string, err error) {
-	staged := repo.Staged(ctx, p.Root, paths)
+// stillStaged returns the paths that went back, but whose staged copy has one of
+// the changes taken. The next commit would bring that change back.
+func stillStaged(ctx context.Context, p *project.Project, taken, done []snap.Change, index map[string]string) (found []string, err error) {
+	staged := map[string]string{}
+	for _, c := range done {
+		if object, differs := index[c.Path]; differs {
+			staged[c.Path] = object
+		}
+	}
 	var objects []string
 	for _, c := range taken {
 		if staged[c.Path] != "" && c.Kind == snap.Modified && c.After.Size <= lines.MaxBytes {

@@ -182,12 +182,15 @@ func (u *undoing) takeBack(s *Selection) (*Result, error) {
 	}
 	u.describe(s)
 	net := taken.joined()
+	// git takes as long to read a large index as the whole rollback does, so the two run side by side.
+	staged := make(chan map[string]string, 1)
+	go func() { staged <- repo.Staged(u.ctx, u.project.Root, pathsOf(net)) }()
 	// If a person has taken the changes back by hand, the record still lets the next undo go further.
 	how := snap.Revert{Changes: net, Window: first.Window, Always: u.Range.IsZero() && len(u.result.Uncertain) == 0}
 	if err := u.revert(how, nil); err != nil {
 		return &u.result, err
 	}
-	u.result.Staged, err = stillStaged(u.ctx, u.project, net, pathsOf(u.result.Changes))
+	u.result.Staged, err = stillStaged(u.ctx, u.project, net, u.result.Changes, <-staged)
 	return &u.result, err
 }
 
