@@ -116,7 +116,7 @@ func TestCloseLeavesALongPruneToTheNextProcess(t *testing.T) {
 	f.store.Recover()
 	f.store.objects.fault = func(op string) error {
 		if op == "create" { // of the pack that the prune copies into
-			time.Sleep(pruneAtClose)
+			time.Sleep(3 * pruneAtClose) // well past the deadline, whose timer may fire late
 		}
 		return nil
 	}
