@@ -46,7 +46,7 @@ demo: $(BIN)
 test:
 	$(GO) test $(RACE) -count=1 $(ARGS) ./...
 
-interop: $(NPM)
+interop: $(NPM) internal/dev/interop/profiles/node_modules/go.mod
 	$(GO) test -tags interop -count=1 $(ARGS) ./internal/dev/interop/...
 
 # It installs about 1 GB, and needs a network namespace.
@@ -104,4 +104,4 @@ dist:
 	GO='$(GO)' MAKE='$(MAKE)' .ci/dist '$(VERSION)'
 
 clean:
-	rm -rf bin dist .tools internal/dev/*/node_modules
+	rm -rf bin dist .tools internal/dev/*/node_modules internal/dev/interop/profiles/node_modules
