@@ -39,6 +39,9 @@ func (s *Server) StandIn(name string) *Tool {
 	if p.options.Personal {
 		t.Snapshot = CoverPaths
 	}
+	if s.remote {
+		t.Snapshot, t.Paths, t.AllowNetwork = CoverNone, []string{}, true
+	}
 	if s.parts != nil && (s.builtin || s.parts[0].value.hasOrganisation()) {
 		return s.parts[0].value.StandIn(name)
 	}
@@ -125,6 +128,9 @@ func (s *Server) merged(name string, entries []*entry, whole *Tool) *Tool {
 	if s.builtin {
 		builtinDefaults(t, name)
 	}
+	if s.remote {
+		t.coverage, t.AllowNetwork = CoverNone, true
+	}
 	if whole != nil {
 		t.MaxResult, t.whole = math.MaxInt64, whole
 		t.borrow(whole, declaring != nil, entries)
@@ -145,6 +151,10 @@ func (s *Server) merged(name string, entries []*entry, whole *Tool) *Tool {
 		t.Rule = t.setBy["action"]
 	}
 	s.mergePaths(t, entries)
+	asksForPaths := slices.ContainsFunc(entries, func(e *entry) bool { return e.sets("allow") || e.sets("deny") })
+	if s.remote && t.Paths == nil && !asksForPaths {
+		t.Paths = []string{}
+	}
 	s.finish(t)
 	return t
 }

@@ -22,6 +22,10 @@ type Launch struct {
 	// Builtin asks for a client's own tools, as [builtin] has them: read, write,
 	// shell, web and other. No [servers.NAME] section applies to them.
 	Builtin bool
+
+	// Remote says that the server is reached over HTTP, so no profile fits it by
+	// itself. Its tools use the network, and have no paths or snapshot unless a key asks.
+	Remote bool
 }
 
 // A Server is what a policy says about one server, with every default resolved.
@@ -42,6 +46,7 @@ type Server struct {
 
 	policy      *Policy
 	builtin     bool
+	remote      bool
 	fitting     string     // the profile made for its command, which may not apply
 	sections    []*section // one for each layer, highest first
 	allow       []Roots    // Allow is what these agree on.
@@ -124,12 +129,15 @@ func (p *Policy) Server(l Launch) *Server {
 func (p *Policy) newServer(l Launch) *Server {
 	s := &Server{
 		Name: l.Name, Base: cmp.Or(l.Dir, p.project), Pin: Block, Child: Child{InheritEnv: []string{"*"}, Sandbox: SandboxOff},
-		policy: p, builtin: l.Builtin,
+		policy: p, builtin: l.Builtin, remote: l.Remote,
 	}
 	program, args := target(l.Command)
-	if l.Builtin {
+	switch {
+	case l.Builtin:
 		s.readBuiltin()
-	} else {
+	case l.Remote:
+		s.readSections(l.Env)
+	default:
 		s.fitting = profileFor(program)
 		if len(l.Command) == 0 && slices.Contains(profileNames(), l.Name) {
 			s.fitting = l.Name

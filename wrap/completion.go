@@ -108,7 +108,7 @@ func (c *completion) outcome() *ledger.Record {
 		record.Outcome = ledger.Cancelled
 	case errors.Is(c.err, host.ErrNoEnd) && c.heldFor != "" && len(record.Changes) == 0: // nobody said yes
 		record.Outcome, record.Step, record.Reason = ledger.Held, "approval", c.heldFor
-	case errors.Is(c.err, host.ErrStopped), errors.Is(c.err, host.ErrClientGone), errors.Is(c.err, host.ErrNoEnd):
+	case errors.Is(c.err, host.ErrStopped), errors.Is(c.err, host.ErrFateUnknown), errors.Is(c.err, host.ErrClientGone), errors.Is(c.err, host.ErrNoEnd):
 		record.Outcome, record.Reason = ledger.Interrupted, c.err.Error()
 	case c.err != nil:
 		record.Outcome, record.Reason = ledger.Error, p.Mask(c.err.Error())

@@ -23,19 +23,31 @@ func (g *Gate) launch() (host.Launch, error) {
 		}
 		secrets[variable] = value
 	}
-	sandbox, err := sandboxFor(g.project, r.Policy, r.server)
-	if err != nil {
-		return host.Launch{}, err
-	}
 	env := child.Environ(os.Environ(), g.started.InheritEnv, secrets)
 	g.project.LearnEnvironment(env)
-	return host.Launch{
-		Command: g.config.Command, Dir: g.config.Dir, Env: env, Sandbox: sandbox,
+	launch := host.Launch{
+		Command: g.config.Command, Dir: g.config.Dir, Env: env,
 		MaskStream: g.maskStream,
 		OpenLedger: g.openLedger,
 		Mark:       g.markServer,
 		Started:    func(e contain.Enforcement) (func(), error) { return g.recordStart(r, e) },
-	}, nil
+	}
+	if g.config.URL != "" { // There is no process to confine.
+		launch.Remote = &host.Remote{URL: g.config.URL, Headers: g.config.Headers, KeyDir: g.project.Keys(), Hide: g.project.Scanner.HandOut}
+		return launch, nil
+	}
+	var err error
+	launch.Sandbox, err = sandboxFor(g.project, r.Policy, r.server)
+	return launch, err
+}
+
+// command returns the words that say in the ledger what the server is. A URL's query may hold a credential.
+func (c Config) command() []string {
+	if c.URL == "" {
+		return c.Command
+	}
+	address, _, _ := strings.Cut(c.URL, "?")
+	return []string{"--url", address}
 }
 
 // recordStart puts the server in the ledger, and among those that `grit status` shows.
@@ -45,7 +57,7 @@ func (g *Gate) recordStart(r *rules, e contain.Enforcement) (leave func(), err e
 	g.project.Store().Recover()
 	record := ledger.Record{Kind: ledger.KindStart, Agent: g.agent, Server: g.name, Policy: r.Hash, Enforced: e.Enforced, Lacking: e.Missing}
 	// A secret is often known only by the flag before it, so the words are masked together.
-	record.Command = strings.Split(g.project.Mask(strings.Join(g.config.Command, "\t")), "\t")
+	record.Command = strings.Split(g.project.Mask(strings.Join(g.config.command(), "\t")), "\t")
 	if _, err := g.ledger.Append(&record); err != nil {
 		return nil, err
 	}

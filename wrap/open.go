@@ -32,6 +32,12 @@ type Config struct {
 	Policy  string   // a file to read in place of .grit/policy.toml
 	KeyDir  string   // the key folder; by default ~/.config/grit, where the grit command looks
 
+	// URL, with Server, takes the place of Command for a server that speaks
+	// Streamable HTTP. Each of Headers is "Name: value". A ${NAME} in either
+	// comes from the environment, or the server's secret_env.
+	URL     string
+	Headers []string
+
 	Agent     string // by default the token's subject, or "default"
 	Token     string // a capability token, if any
 	MasterKey string // the vault's key in base64; by default the key file is used
@@ -141,6 +147,9 @@ func gateWithoutRules(config Config, onVerdict func(Verdict)) (*Gate, error) {
 // resolved returns c with its server named, and its paths absolute.
 func (c Config) resolved() (Config, error) {
 	var err error
+	if c.URL != "" && (c.Server == "" || len(c.Command) > 0) {
+		return c, hint.With(errors.New("a server with a URL needs a name, and no command"), "write it as: grit run --name NAME --url URL")
+	}
 	if c.Server == "" {
 		if len(c.Command) == 0 {
 			return c, hint.With(errors.New("there is no server command"), "put it after --, as in: grit run -- npx -y @modelcontextprotocol/server-filesystem .")

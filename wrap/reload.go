@@ -62,7 +62,7 @@ func (g *Gate) loadRules() (*rules, error) {
 }
 
 func (g *Gate) rulesOf(p *policy.Policy) *rules {
-	launch := policy.Launch{Name: g.name, Command: g.config.Command, Dir: g.config.Dir, Env: os.Environ(), Builtin: g.builtin}
+	launch := policy.Launch{Name: g.name, Command: g.config.Command, Dir: g.config.Dir, Env: os.Environ(), Builtin: g.builtin, Remote: g.config.URL != ""}
 	return newRules(g.project, p, launch, g.agent)
 }
 

@@ -45,6 +45,9 @@ func (g *Gate) followRoots(uris []string) *Gate {
 
 // servesFiles also knows the server by its command, since a section of its own switches its profile off.
 func (g *Gate) servesFiles() bool {
+	if g.config.URL != "" {
+		return false
+	}
 	name, _ := policy.ServerName(g.config.Command) // a command that gives no name is another server's
 	return name == "filesystem" || g.rules.Load().server.Profile == "filesystem"
 }

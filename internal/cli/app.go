@@ -41,6 +41,7 @@ func newApp() *cli.App {
 			undoCommand(), redoCommand(), rollbackCommand(), reportCommand(),
 			auditCommand(), snapshotsCommand(), vaultCommand(), approveCommand(), rejectCommand(),
 			pauseCommand(), resumeCommand(), monitorCommand(), taintCommand(), tokenCommand(), trustCommand(),
+			loginCommand(), logoutCommand(),
 			statusCommand(), doctorCommand(), completionCommand(),
 		},
 	}

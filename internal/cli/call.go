@@ -24,7 +24,7 @@ func callCommand() *cli.Command {
 		Name:      "call",
 		Usage:     "make one guarded call",
 		ArgsUsage: "TOOL [JSON] -- CMD…",
-		Flags:     append(gateFlags(), nameFlag(), monitorFlag(), jsonFlag()),
+		Flags:     append(append(gateFlags(), nameFlag(), monitorFlag(), jsonFlag()), remoteFlags()...),
 		Action:    call,
 	}
 }
@@ -46,7 +46,10 @@ func toolArguments(c *cli.Context, operand []string) ([]byte, error) {
 
 func call(c *cli.Context) error {
 	own, command := splitCommand(c)
-	if len(own) < 1 || len(own) > 2 || len(command) == 0 {
+	if err := checkRemote(c, command); err != nil {
+		return err
+	}
+	if len(own) < 1 || len(own) > 2 || len(command) == 0 && !c.IsSet("url") {
 		return usagef(c, "usage: %s %s", c.Command.HelpName, c.Command.ArgsUsage)
 	}
 	arguments, err := toolArguments(c, own[1:])

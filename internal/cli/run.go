@@ -14,7 +14,7 @@ func runCommand() *cli.Command {
 		Name:      "run",
 		Usage:     "guard one server; put this before its command in a client's configuration",
 		ArgsUsage: "-- CMD…",
-		Flags:     append(gateFlags(), nameFlag(), monitorFlag()),
+		Flags:     append(append(gateFlags(), nameFlag(), monitorFlag()), remoteFlags()...),
 		Action:    run,
 	}
 }
@@ -37,13 +37,17 @@ func monitorFlag() cli.Flag {
 func gateConfig(c *cli.Context, command []string) wrap.Config {
 	return wrap.Config{
 		Server: c.String("name"), Command: command, Policy: c.String("policy"), Agent: c.String("agent"), Monitor: c.Bool("monitor"),
+		URL: c.String("url"), Headers: c.StringSlice("header"),
 		Token: os.Getenv("GRIT_TOKEN"), MasterKey: os.Getenv(vault.KeyVariable),
 	}
 }
 
 func run(c *cli.Context) error {
 	own, command := splitCommand(c)
-	if len(own) > 0 || len(command) == 0 {
+	if err := checkRemote(c, command); err != nil {
+		return err
+	}
+	if len(own) > 0 || len(command) == 0 && !c.IsSet("url") {
 		return usagef(c, "put the server's command after --, as in: grit run -- npx -y @modelcontextprotocol/server-filesystem .")
 	}
 	status, err := wrap.Run(gateConfig(c, command), os.Stdin, os.Stdout, os.Stderr)

@@ -91,6 +91,7 @@ type Launch struct {
 	Dir     string
 	Env     []string
 	Sandbox *contain.Sandbox // nil if that is off
+	Remote  *Remote          // set in place of Command
 
 	// MaskStream wraps the place where the server's stderr goes.
 	MaskStream func(io.Writer) io.WriteCloser
@@ -105,6 +106,16 @@ type Launch struct {
 
 	// Started records the running server, which `grit status` shows until leave is called.
 	Started func(contain.Enforcement) (leave func(), err error)
+}
+
+// A Remote is a server that is reached over HTTP. No process is started, and so none is marked.
+type Remote struct {
+	URL     string
+	Headers []string // as "Name: value"; ${NAME} here and in URL comes from the Launch's Env
+	KeyDir  string   // where logins are kept
+
+	// Hide has credentials masked wherever they appear from now on.
+	Hide func(secrets ...string)
 }
 
 // A Request is a tool call, as an agent made it.
@@ -196,8 +207,9 @@ type Delivery struct {
 
 // A call whose Reply has one of these errors is recorded as interrupted.
 var (
-	ErrClientGone = errors.New("the client has gone")
-	ErrStopped    = errors.New("stopped by a signal")
+	ErrClientGone  = errors.New("the client has gone")
+	ErrStopped     = errors.New("stopped by a signal")
+	ErrFateUnknown = errors.New("whether the call ran is unknown")
 )
 
 // A Refusal is the gate's answer in place of a tool's. The error that carries

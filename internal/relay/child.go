@@ -10,11 +10,13 @@ import (
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/host"
 	"github.com/grit-mcp/grit/internal/proc/child"
+	"github.com/grit-mcp/grit/internal/relay/rpc"
 )
 
 // A server is the running child.
 type server struct {
 	*child.Process
+	input   *rpc.Queue
 	sandbox *contain.Sandbox // nil if that is off
 	stderr  io.Closer
 	leave   func()
@@ -23,11 +25,7 @@ type server struct {
 
 // start starts the server with the environment and the sandbox that the policy
 // gives it now, and records that.
-func start(gate host.Gate, stderr io.Writer, terminal bool) (*server, error) {
-	launch, err := gate.Launch()
-	if err != nil {
-		return nil, err
-	}
+func start(gate host.Gate, launch host.Launch, stderr io.Writer, terminal bool) (_ *server, err error) {
 	masked := launch.MaskStream(stderr)
 	s := &server{sandbox: launch.Sandbox, stderr: masked, leave: func() {}}
 	var enforcement contain.Enforcement
@@ -60,7 +58,7 @@ func start(gate host.Gate, stderr io.Writer, terminal bool) (*server, error) {
 		s.close()
 		return nil, err
 	}
-	s.leave = leave
+	s.leave, s.input = leave, rpc.NewQueue(s.Stdin)
 	return s, nil
 }
 

@@ -37,7 +37,7 @@ type relay struct {
 	opened  host.Gate // the gate that started the server
 	current atomic.Pointer[host.Gate]
 	client  *rpc.Writer
-	server  *rpc.Queue
+	server  upstream
 	stderr  io.Writer
 
 	ctx       context.Context // ends with the connection
@@ -60,6 +60,14 @@ type relay struct {
 	legacy          struct{ ready, elicits, declared bool }
 	heardFromServer bool // the server has sent a message
 	closed          bool // no more work may start
+}
+
+// An upstream takes messages to the server: a child's pipe, or HTTP. Only Wait waits.
+type upstream interface {
+	Send(line []byte)
+	Give(pieces ...[]byte) // Nobody will change them.
+	Full() bool
+	Wait() // It returns when the upstream is not full.
 }
 
 // A clientRequest is one that the client has been sent, and has not answered.

@@ -91,13 +91,21 @@ func serve(stop *stopRequest, open host.Opener, stdin io.Reader, stdout, plainSt
 			fmt.Fprintln(stderr, hint.Describe(err))
 		}
 	}()
-	s, err := start(gate, stderr, isTerminal(plainStderr))
+	launch, err := gate.Launch()
+	if err != nil {
+		return 0, err
+	}
+	r.opened = gate
+	r.current.Store(&gate)
+	if launch.Remote != nil {
+		return 0, r.runRemote(launch, stdin, stop)
+	}
+	s, err := start(gate, launch, stderr, isTerminal(plainStderr))
 	if err != nil {
 		return 0, err
 	}
 	defer s.close()
-	r.opened, r.server = gate, rpc.NewQueue(s.Stdin)
-	r.current.Store(&gate)
+	r.server = s.input
 	return r.run(s, stdin, stop), nil
 }
 
@@ -163,11 +171,11 @@ func (r *relay) finish(s *server, serverDone <-chan struct{}) {
 	patience := exitWait
 	select {
 	case <-r.clientDone:
-		idle := r.drain(serverDone) && within(replyWait, r.server.Flushed())
+		idle := r.drain(serverDone) && within(replyWait, s.input.Flushed())
 		if !idle {
 			patience = shortWait
 		}
-	case <-r.server.Broken(): // it has closed its stdin, and may yet answer what it has read
+	case <-s.input.Broken(): // it has closed its stdin, and may yet answer what it has read
 		within(replyWait, serverDone)
 		patience = shortWait
 	case <-serverDone:

@@ -39,6 +39,24 @@ func NewReader(r io.Reader) *Reader {
 	return &Reader{r: r, buf: buf, err: err}
 }
 
+// Reset makes r read from source, with the buffer that it has.
+func (r *Reader) Reset(source io.Reader) {
+	if r.buf == nil { // It keeps the error that says why.
+		return
+	}
+	r.r, r.start, r.end, r.err = source, 0, 0, nil
+	r.shrink()
+}
+
+// shrink gives back the pages that a long line took.
+func (r *Reader) shrink() {
+	if r.long {
+		r.compact()                                            // what is left came in one read
+		_ = unix.Madvise(r.buf[longLine:], unix.MADV_DONTNEED) // if it fails, the pages stay
+		r.long = false
+	}
+}
+
 // Close frees the buffer, and with it the last message.
 func (r *Reader) Close() error { return unix.Munmap(r.buf) }
 
@@ -57,11 +75,7 @@ func (r *Reader) Next() (Message, error) {
 }
 
 func (r *Reader) line() ([]byte, error) {
-	if r.long {
-		r.compact()                                            // what is left came in one read
-		_ = unix.Madvise(r.buf[longLine:], unix.MADV_DONTNEED) // if it fails, the pages stay
-		r.long = false
-	}
+	r.shrink()
 	var tooLong *sniffer
 	for searched := 0; ; r.fill() {
 		data := r.buf[r.start:r.end]
