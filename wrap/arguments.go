@@ -106,6 +106,11 @@ func (d *decision) checkPaths() (pathCheck, error) {
 		resolved = map[string][]string{}
 	}
 	p, err := d.checkView(d.tool.views[0], d.arguments, !d.gate.hooked, resolved)
+	// By now the whole policy has rewritten the paths, perhaps from another folder than this layer would.
+	if d.rules.alone && err == nil && p.denial == nil && d.asGiven != nil {
+		p, err = d.checkView(d.tool.views[0], d.asGiven, !d.gate.hooked, nil)
+		p.edits = nil
+	}
 	if err != nil || len(d.tool.views) == 1 {
 		return p, err
 	}

@@ -78,6 +78,11 @@ func TestALowerLayerDoesNotMoveAPathFromUnderARule(t *testing.T) {
 	g.denied("path", "read", `{"name":"src","path":"private/x"}`, personsFile(p)+":1")
 	g.denied("cedar", "echo", `{"text":"main"}`, "rules.cedar:1")
 	g.MustCall("echo", `{"text":"other"}`)
+
+	p.Write(organisationsFile(p), p.Read(personsFile(p)))
+	g = guardedIn(p, "--monitor")
+	g.denied("path", "read", `{"name":"src","path":"private/x"}`, organisationsFile(p)+":1")
+	g.denied("cedar", "echo", `{"text":"main"}`, "rules.cedar:1")
 }
 
 func TestALayerThatDoesNotLoad(t *testing.T) {
