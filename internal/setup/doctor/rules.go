@@ -91,7 +91,7 @@ func (e *exam) unseen(g *clients.Guard, entries []*policy.Tool, known []string) 
 	var others []string
 	for _, t := range entries {
 		i := slices.IndexFunc(known, func(name string) bool {
-			own := slices.ContainsFunc(g.Server.Tools, func(o *policy.Tool) bool { return o.Name == name && !strings.HasPrefix(o.Rule, "built-in profile") })
+			own := slices.ContainsFunc(g.Server.Tools, func(o *policy.Tool) bool { return o.Name == name && !fromProfile(o) })
 			return !own && isSlip(t.Name, name)
 		})
 		if i < 0 {

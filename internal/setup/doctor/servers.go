@@ -66,18 +66,23 @@ func (e *exam) undo() {
 			e.add(Warning, s.Name+" has no undo, since grit does not know where it keeps its graph",
 				"set MEMORY_FILE_PATH to an absolute path in the server's env")
 		}
-		var none, unnamed, blind []string
+		var none, remote, unnamed, blind []string
 		for _, t := range callable(s) {
 			if t.Mutates && t.UndoStray && t.Snapshot != policy.CoverTree {
 				blind = append(blind, t.Name)
 			}
 			switch {
 			case !t.Mutates:
+			case t.Snapshot == policy.CoverNone && fromProfile(t):
+				remote = append(remote, t.Name)
 			case t.Snapshot == policy.CoverNone:
 				none = append(none, t.Name)
 			case t.Snapshot == policy.CoverPaths && t.Paths != nil && len(t.Paths)+len(s.Files) == 0 && s.Profile != "memory":
 				unnamed = append(unnamed, t.Name)
 			}
+		}
+		if remote != nil {
+			e.add(OK, fmt.Sprintf("what %s changes beyond this machine's files cannot be undone", s.Name), "")
 		}
 		if none != nil {
 			e.add(Warning, fmt.Sprintf("%s has no undo for %s", s.Name, some(none)),
@@ -91,6 +96,11 @@ func (e *exam) undo() {
 				`list the tool's paths or the server's files, or set snapshot = "tree"`)
 		}
 	}
+}
+
+// fromProfile reports whether an entry is as a built-in profile has it, with nothing of a person's.
+func fromProfile(t *policy.Tool) bool {
+	return strings.HasPrefix(t.Rule, "built-in profile") && !strings.Contains(t.Rule, ", with ")
 }
 
 func some(names []string) string {

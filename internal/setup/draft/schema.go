@@ -136,17 +136,14 @@ func (a *arguments) isShellCommand(name, description string) bool {
 		(name == "command" || name == "cmd") && says(a.tool.Name, `^(run|exec|execute|start)[_-]?(command|cmd|process)?$`)
 }
 
-// isRemote tells a path in a hosted repository or a bucket, or the route of a web request.
+// isRemote tells a path in a hosted repository or a bucket, or that of a web request or a cookie.
 func (a *arguments) isRemote(name, description string) bool {
 	if isOutputName(name) || says(name+" "+description, `local|\bdisk\b|absolute`) {
 		return false
 	}
 	hosted := a.has("owner", "repo_owner", "workspace") && a.has("repo", "repository", "repo_name", "repo_slug") || a.has("project_id") && a.has("ref", "branch")
-	return hosted || says(description, `\b(endpoint|route|(api|url|request|remote) path)\b`) || name == "path" && a.has("bucket", "method") && !mentionsLocalFiles(description)
-}
-
-func mentionsLocalFiles(description string) bool {
-	return says(description, `\b(file|folder|directory)\b`)
+	ofWeb := name == "path" && (a.has("bucket", "method") || says(a.tool.Name, "cookie")) && !says(description, `\b(file|folder|directory)\b`)
+	return hosted || ofWeb || says(description, `\b(endpoint|route|(api|url|request|remote) path)\b`)
 }
 
 // isWorkdir tells the folder that a tool works in, which may be the whole project, from a path that it changes.
