@@ -29,7 +29,7 @@ func measured(ctx context.Context, p *project.Project, c *ledger.Call, paths Pat
 	}
 	uncertain := map[string]bool{}
 	for _, recorded := range c.Changes {
-		if recorded.Uncertain && c.Kind == ledger.KindCall { // what a rollback did is never in doubt
+		if recorded.Uncertain {
 			uncertain[recorded.Path] = true
 		}
 	}
@@ -37,6 +37,8 @@ func measured(ctx context.Context, p *project.Project, c *ledger.Call, paths Pat
 		madeOnTheWay := m.Kind == snap.Created && m.After.Mode.IsDir() && paths.leadsTo(m.Path)
 		if paths.Holds(m.Path) || madeOnTheWay {
 			m.Uncertain = m.Uncertain || len(uncertain) > 0 && uncertain[recordedPath(p, m.Path)]
+			// A rollback's changes are its plan, which is in no doubt even if its end never came.
+			m.Uncertain = m.Uncertain && c.Kind != ledger.KindRollback
 			found = append(found, change{m, c})
 		}
 	}
