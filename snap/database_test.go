@@ -216,6 +216,30 @@ func TestRevertOfSeveralCallsKeepsADatabaseWhole(t *testing.T) {
 	f.hasRows("1,2,3")
 }
 
+// The call's change is all in the log, which its server folds into the main file as it stops.
+func TestRevertOfALogThatHasGoneBringsTheRowsBack(t *testing.T) {
+	t.Parallel()
+	for name, before := range map[string]string{"no log": "select 1", "an empty log": "select * from t", "a log": "update t set n = -n; update t set n = -n"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, true)
+			f.serve("wal").Close()
+			server := testkit.OpenSQLite(f, f.path("data/app.db"))
+			server.Run(before)
+			id, result := f.call(func() { server.Run("delete from t") })
+			server.Close()
+			how := Revert{Changes: result.Changes, Window: id}
+			if _, _, err := f.store.Revert(background, how); !errors.Is(err, ErrConflict) {
+				t.Fatalf("the rewritten main file is no conflict: %v", err)
+			}
+			how.Force = true
+			_, _, err := f.store.Revert(background, how)
+			f.must(err)
+			f.hasRows("1,2,3")
+		})
+	}
+}
+
 // Whichever write fails, and even if nothing can then be taken back, a log never lies beside the wrong main file.
 func TestDatabaseIsSoundAtEachStepOfARollback(t *testing.T) {
 	t.Parallel()

@@ -193,6 +193,10 @@ func (r *reversion) revise(p *plan, path string) (conflict string, err error) {
 			return "", err
 		}
 	}
+	// A database goes back whole and exactly. Its log alone may look undone when it has only been folded into the main file.
+	if r.store.objects.databaseOf(exact) != "" {
+		return d.conflict, nil
+	}
 	if d.text != nil {
 		d.key, d.size, err = p.blobs.write(strings.NewReader(*d.text), int64(len(*d.text)))
 	}
