@@ -83,10 +83,15 @@ func (f Files) add(path string, v Version) {
 }
 
 // dropReturned forgets each file that has its first text again, and reports whether there was one.
-func (f Files) dropReturned() bool {
+// It keeps a file that an open call began with another text of, which would otherwise become the first.
+func (f Files) dropReturned(open []call) bool {
 	before := len(f)
 	maps.DeleteFunc(f, func(path string, versions []Version) bool {
-		return len(versions) == 0 || onDisk(path, versions[0])
+		beganWithAnother := func(c call) bool {
+			text, watched := c.Files[path]
+			return watched && !smallfile.Same(text, versions[0].Content())
+		}
+		return len(versions) == 0 || onDisk(path, versions[0]) && !slices.ContainsFunc(open, beganWithAnother)
 	})
 	return len(f) < before
 }
@@ -156,7 +161,7 @@ func (s *Store) Accept(path string, text []byte) error {
 			doc.Files = Files{}
 		}
 		doc.Files[path] = []Version{{Text: text, Absent: text == nil, Began: time.Now()}}
-		doc.Files.dropReturned()
+		doc.Files.dropReturned(nil)
 		doc.Accepted++
 		return true
 	})
@@ -169,25 +174,23 @@ func (s *Store) Tidy() error {
 	if err != nil {
 		return err
 	}
+	var open []call
 	for _, c := range calls {
-		if c.abandoned() {
-			if err := s.end(c); err != nil {
-				return err
-			}
+		if !c.abandoned() {
+			open = append(open, c)
+		} else if err := s.end(c); err != nil {
+			return err
 		}
 	}
-	return s.save(nil)
-}
-
-// save adds the versions of files that have changed, and drops what has returned.
-func (s *Store) save(changed map[string]Version) error {
 	doc, err := s.cache.Read(s.file)
-	if err != nil {
+	if err != nil || !maps.Clone(doc.Files).dropReturned(open) {
 		return err
 	}
-	if len(changed) == 0 && !maps.Clone(doc.Files).dropReturned() {
-		return nil
-	}
+	return s.file.Update(func(doc *document) bool { return doc.Files.dropReturned(open) })
+}
+
+// save adds the versions of files that have changed.
+func (s *Store) save(changed map[string]Version) error {
 	return s.file.Update(func(doc *document) bool {
 		if doc.Files == nil {
 			doc.Files = Files{}
@@ -195,7 +198,6 @@ func (s *Store) save(changed map[string]Version) error {
 		for path, v := range changed {
 			doc.Files.add(path, v)
 		}
-		doc.Files.dropReturned()
 		return true
 	})
 }

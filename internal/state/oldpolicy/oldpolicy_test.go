@@ -135,3 +135,15 @@ func TestCallsOverlap(t *testing.T) {
 	all.Wait()
 	s.want("[a]")
 }
+
+func TestATextThatReturnsDuringACallHoldsNothing(t *testing.T) {
+	s := newScene(t, "a")
+	s.call("1", "b")
+	s.begin("2")
+	s.begin("3")
+	s.write("a")
+	s.must(Open(s.keys).Tidy())
+	s.end("2")
+	s.end("3")
+	s.want("[]")
+}
