@@ -27,6 +27,9 @@ func (c call) git() value {
 	if a.has("--help --dry-run") {
 		return unknownValue()
 	}
+	if gitDiscardsWork(subcommand, a) {
+		c.overwriteOtherRepository()
+	}
 	switch subcommand {
 	case "rm":
 		if !a.has("--cached -n") {
@@ -59,6 +62,27 @@ func (c call) git() value {
 		}
 	}
 	return unknownValue()
+}
+
+// gitDiscardsWork reports whether git drops uncommitted work without naming its files.
+func gitDiscardsWork(subcommand string, a arguments) bool {
+	switch subcommand {
+	case "reset":
+		return a.has("--hard")
+	case "clean":
+		return a.has("-f --force") && !a.has("-n")
+	case "checkout", "switch":
+		return a.has("-f --force --discard-changes") || a.operand(0) == "."
+	}
+	return false
+}
+
+// overwriteOtherRepository records a loss in the call's folder, unless that is in the project, whose snapshot has it.
+func (c call) overwriteOtherRepository() {
+	here := value{text: "."}
+	if p := c.changed(here, followLink); p.Folder && !pathglob.Under(p.Path, pathglob.Real(c.at.Project)) {
+		c.edit(inside(here))
+	}
 }
 
 func (c call) inProject() bool {
