@@ -102,6 +102,7 @@ type measurement struct {
 	duration     time.Duration
 	completed    bool // Complete has run before
 	final        bool // the tool has stopped, so there is nothing more to measure
+	doubtful     bool // every change is uncertain
 	cancelled    bool
 	undone       bool
 	refsRecorded bool // git has been read since the tool stopped

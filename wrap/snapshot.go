@@ -69,6 +69,11 @@ func (c *completion) measure() error {
 	if err != nil {
 		return err
 	}
+	if c.doubtful {
+		for i := range measured.Changes {
+			measured.Changes[i].Uncertain = true
+		}
+	}
 	c.found, c.final = measured, c.toolStopped()
 	if forbidden := c.markOffLimits(measured.Changes); len(forbidden) > 0 {
 		return c.reportOffLimits(forbidden)

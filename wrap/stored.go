@@ -116,6 +116,7 @@ func (g *Gate) resume(ctx context.Context, stored storedCall, end host.End) *Cal
 		r.waived = &waiver{step: w.Step, rule: w.Rule, reason: w.Reason}
 	}
 	call := &Call{ID: stored.ID.String(), review: r}
+	call.measurement.doubtful = end.Doubtful
 	if ran := g.forLedger(end.Summary, r.tool.Scan); ran != "" && ran != stored.Summary {
 		call.measurement.ran = ran
 	}

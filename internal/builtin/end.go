@@ -104,6 +104,16 @@ func (s *session) amend(call conversation.Call) error {
 	return gate.Amend(s.ctx, call.Ticket)
 }
 
+// changedLate reports whether a file that a write named may have changed long
+// after the write began. A write takes a moment, so if it has no end, a person
+// has more likely refused it, and then edited the file by hand.
+func changedLate(call conversation.Call) bool {
+	due := call.Began.Add(formatterTime)
+	return slices.ContainsFunc(changeTimes(call.Named), func(stamp int64) bool {
+		return stamp > due.UnixNano() || stamp == 0 && time.Now().After(due)
+	})
+}
+
 // changeTimes returns when each file last changed, or 0 for one that is absent.
 func changeTimes(paths []string) []int64 {
 	times := make([]int64, len(paths))
@@ -121,7 +131,7 @@ func (s *session) endWhere(over func(conversation.Call) bool) error {
 	open, err := s.calls.List()
 	for _, call := range open {
 		if !call.BeingJudged() && over(call) {
-			err = errors.Join(err, s.endUnattended(call, host.End{Err: host.ErrNoEnd}))
+			err = errors.Join(err, s.endUnattended(call, host.End{Err: host.ErrNoEnd, Doubtful: changedLate(call)}))
 		}
 	}
 	return err

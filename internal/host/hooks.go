@@ -100,6 +100,7 @@ type End struct {
 
 	Err        error // ErrNoEnd, or why grit itself stopped the call
 	Unsent     bool  // the tool never ran
+	Doubtful   bool  // it may never have run, so even the files that it named may hold a person's work
 	Unreadable error // why the output cannot be read
 }
 

@@ -2,10 +2,13 @@ package hooks
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/grit-mcp/grit/internal/dev/testkit"
+	"github.com/grit-mcp/grit/internal/state/conversation"
 )
 
 func TestCallWhoseEndNeverComesIsMeasured(t *testing.T) {
@@ -131,4 +134,30 @@ func TestSandboxPlaceholdersAreNoCallsChange(t *testing.T) {
 	w.Grit("undo")
 	w.WantFile(".bashrc", testkit.Absent)
 	w.WantFile(".gitconfig", testkit.Absent)
+}
+
+func TestEditByHandAfterARefusedWriteIsNotUndone(t *testing.T) {
+	for name, test := range map[string]struct {
+		waited time.Duration
+		want   string
+	}{"a write whose end was lost": {-time.Minute, "one\n"}, "a later edit": {time.Minute, "edited\n"}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "")
+			c := w.talk("claude", "s")
+			c.Write("made.txt", "new\n")
+			c.BeforeWrite("src/a.txt", "two\n")
+			calls := conversation.Open(filepath.Join(w.Home, ".config", "grit")).Calls(w.Dir)
+			open, err := calls.List()
+			w.Must(err)
+			for _, call := range open {
+				call.Began = call.Began.Add(-test.waited)
+				w.Must(calls.Put(call, false))
+			}
+			w.Write("src/a.txt", "edited\n")
+			c.Say("never mind")
+			w.Grit("undo")
+			w.WantFile("made.txt", testkit.Absent)
+			w.WantFile("src/a.txt", test.want)
+		})
+	}
 }
