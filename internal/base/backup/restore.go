@@ -133,14 +133,12 @@ func (b *Backup) putBack(x *index, d damage, names []string) error {
 
 // setAside keeps the records or snapshots of a usurper, in a folder that git ignores.
 func (b *Backup) setAside(name, stamp string) error {
-	dir, base := path.Split(name)
+	dir, base := "audit-"+stamp, path.Base(name)
 	switch {
 	case base == "lock" || name == chainMarker:
 		return nil
 	case inStore(name):
 		dir = "state/snapshots-" + stamp
-	default:
-		dir = "audit-" + stamp
 	}
 	return ignoreMissing(link(b.live(name), b.live(dir+"/"+base)))
 }
