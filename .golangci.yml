@@ -184,11 +184,13 @@ linters:
             - github.com/grit-mcp/grit/ledger
             - github.com/grit-mcp/grit/internal/project
             - github.com/grit-mcp/grit/internal/builtin
+            - github.com/grit-mcp/grit/internal/relay/login
+            - github.com/grit-mcp/grit/internal/relay/remote
             - github.com/grit-mcp/grit/internal/setup
             - github.com/grit-mcp/grit/wrap
         cli:
           files: ["${base-path}/internal/cli/**", "${base-path}/main.go", "!$test"]
           deny: [{pkg: github.com/grit-mcp/grit/internal/dev/, desc: it is never linked into grit}]
         exact-json:
-          files: ["${base-path}/wrap/**", "${base-path}/internal/host/**", "${base-path}/internal/relay/*.go", "${base-path}/internal/relay/rpc/**", "!$test"]
+          files: ["${base-path}/wrap/**", "${base-path}/internal/host/**", "${base-path}/internal/relay/*.go", "${base-path}/internal/relay/rpc/**", "${base-path}/internal/relay/remote/**", "!$test"]
           deny: [{pkg: github.com/modelcontextprotocol/go-sdk, desc: its decoder rounds large ids and ignores trailing data}]

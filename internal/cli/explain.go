@@ -82,6 +82,9 @@ func asConfigured(config *wrap.Config, p *project.Project) {
 		return
 	}
 	config.Command, config.Monitor, config.Agent = g.Launch.Command, g.Wrapper.Monitor, cmp.Or(config.Agent, g.Wrapper.Agent)
+	if g.Launch.Remote {
+		config.Command, config.URL = nil, g.Wrapper.URL
+	}
 	if config.Policy == "" && g.Wrapper.Policy != "" {
 		config.Policy = g.Policy.Files[0]
 		notef("the client starts %s with --policy %s", config.Server, clients.Nearby(config.Policy))

@@ -24,12 +24,12 @@ func initCommand() *cli.Command {
 		Name:      "init",
 		Usage:     "ask a server for its tools, and declare them in the policy",
 		ArgsUsage: "-- CMD...",
-		Flags: []cli.Flag{
+		Flags: append([]cli.Flag{
 			&cli.StringFlag{Name: "name", Usage: "the server's `NAME`, in the policy and in the file given to --config"},
 			&cli.StringFlag{Name: "config", Usage: "take the command from a client's configuration `FILE`"},
 			&cli.BoolFlag{Name: "remote", Usage: "the server touches no local file: no path checks, snapshots or sandbox"},
 			yesFlag(),
-		},
+		}, remoteFlags()...),
 		Action: initServer,
 	}
 }
@@ -61,7 +61,7 @@ func initServer(c *cli.Context) error {
 	if err != nil {
 		return misuse(err)
 	}
-	section.Remote = c.Bool("remote")
+	section.Remote = c.Bool("remote") || g.Launch.Remote
 	if section.Extends && section.Len() == 0 {
 		sayf("%s already covers every tool of %s.", path, name)
 		return nil
@@ -124,12 +124,18 @@ func trySandbox(c *cli.Context, section *draft.Section, p *project.Project) {
 // person does next to have it guarded.
 func serverToDeclare(c *cli.Context) (g *clients.Guard, next string, err error) {
 	own, command := splitCommand(c)
+	if err := checkRemote(c, command); err != nil {
+		return nil, "", err
+	}
 	name := c.String("name")
+	if c.IsSet("url") {
+		command = remoteWords(c)
+	}
 	switch {
 	case len(own) > 0:
 		return nil, "", usagef(c, "unexpected argument %q; the server's command goes after --", own[0])
 	case c.IsSet("config") == (len(command) > 0):
-		return nil, "", usagef(c, "give either a server's command after --, or --config and --name")
+		return nil, "", usagef(c, "give either a server's command after --, or --config and --name, or --url and --name")
 	}
 	here, err := project.Find(".", projectOptions())
 	if err != nil {
@@ -143,12 +149,15 @@ func serverToDeclare(c *cli.Context) (g *clients.Guard, next string, err error) 
 			return nil, "", hint.With(err, "name it, like `grit init --name notes -- ...`")
 		}
 	}
-	g = &clients.Guard{Project: here, Launch: policy.Launch{Name: name, Command: command, Env: os.Environ()}}
+	g = &clients.Guard{Project: here, Launch: policy.Launch{Name: name, Command: command, Env: os.Environ(), Remote: c.IsSet("url")}}
 	if g.Launch.Dir, err = os.Getwd(); err != nil {
 		return nil, "", err
 	}
 	if g.Policy, err = here.Policy(); err != nil {
 		return nil, "", err
+	}
+	if g.Launch.Remote { // The flags are not repeated, since they may hold a credential.
+		return g, "Next, run `grit install --http`, or have the client start `grit run` with the same --name, --url and headers.", nil
 	}
 	run := clients.Shell(append([]string{"grit", "run", "--name", name, "--"}, command...)...)
 	return g, "Next, run `grit install`, or have the client start: " + run, nil
@@ -177,6 +186,9 @@ func configuredServer(c *cli.Context, here *project.Project, name string) (*clie
 	}
 	if s.Wrapper != nil {
 		return g, "It is wrapped already, so the policy applies from its next call.", nil
+	}
+	if s.HTTP {
+		return g, "Next, run `" + clients.Shell("grit", "install", "--http", "--config", f.Name()) + "`.", nil
 	}
 	return g, "Next, run `" + clients.Shell("grit", "install", "--config", f.Name()) + "`.", nil
 }

@@ -18,7 +18,8 @@ import (
 
 func installCommand() *cli.Command {
 	return &cli.Command{Name: "install", Usage: "put grit in front of the servers in clients' configuration", Flags: append(installFlags(),
-		&cli.BoolFlag{Name: "all", Usage: "guard every stdio server, and coding clients' own tools, in the whole repository"}), Action: installGrit}
+		&cli.BoolFlag{Name: "all", Usage: "guard every stdio server, and coding clients' own tools, in the whole repository"},
+		&cli.BoolFlag{Name: "http", Usage: "wrap the servers that are reached by HTTP too"}), Action: installGrit}
 }
 
 func uninstallCommand() *cli.Command {
@@ -38,7 +39,7 @@ func installGrit(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	plan, err := install.Wrap(c.Context, here, locations, c.Bool("all"))
+	plan, err := install.Wrap(c.Context, here, locations, install.Scope{All: c.Bool("all"), HTTP: c.Bool("http")})
 	if err != nil {
 		return misuse(err)
 	}

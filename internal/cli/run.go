@@ -37,7 +37,7 @@ func monitorFlag() cli.Flag {
 func gateConfig(c *cli.Context, command []string) wrap.Config {
 	return wrap.Config{
 		Server: c.String("name"), Command: command, Policy: c.String("policy"), Agent: c.String("agent"), Monitor: c.Bool("monitor"),
-		URL: c.String("url"), Headers: c.StringSlice("header"),
+		URL: c.String("url"), Headers: remoteHeaders(c),
 		Token: os.Getenv("GRIT_TOKEN"), MasterKey: os.Getenv(vault.KeyVariable),
 	}
 }

@@ -81,19 +81,23 @@ func (e Endpoint) Address() string {
 
 // Credentials returns the values in the headers and the query whose names say that they are secret.
 func (e Endpoint) Credentials() (values []string) {
-	secret := regexp.MustCompile(`(?i)auth|key|token|secret|cookie|passw|credential|signature`)
 	for _, set := range []map[string][]string{e.Header, e.URL.Query()} {
 		for name, list := range set {
 			for _, value := range list {
 				// The word before a credential is its scheme, and a short value would be masked in ordinary text.
 				credential := value[strings.LastIndexByte(value, ' ')+1:]
-				if secret.MatchString(name) && len(credential) >= 8 {
+				if NamesSecret(name) && len(credential) >= 8 {
 					values = append(values, credential)
 				}
 			}
 		}
 	}
 	return values
+}
+
+// NamesSecret reports whether the name of a header or a parameter suggests that its value is secret.
+func NamesSecret(name string) bool {
+	return regexp.MustCompile(`(?i)auth|key|token|secret|cookie|passw|credential|signature`).MatchString(name)
 }
 
 func expand(template string, env []string) (filled string, err error) {

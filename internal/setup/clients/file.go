@@ -100,7 +100,7 @@ func (f *File) addServers(servers *node, project string) {
 	}
 }
 
-// Server returns the stdio server with this key. Of several, it takes the one
+// Server returns the server with this key. Of several, it takes the one
 // that is limited to the project at root, else the first.
 func (f *File) Server(key, root string) (*Server, error) {
 	var found *Server
@@ -115,8 +115,6 @@ func (f *File) Server(key, root string) (*Server, error) {
 		return nil, hint.With(fmt.Errorf("%s has no servers", f.Path), "give --config a client's configuration file")
 	case found == nil:
 		return nil, hint.With(fmt.Errorf("%s has no server named %q", f.Path, key), "give --name one of: %s", strings.Join(keys, ", "))
-	case found.HTTP:
-		return nil, hint.With(fmt.Errorf("%s is an HTTP server", key), "grit guards stdio servers; configure a stdio bridge to it, and guard that")
 	case found.SettingsOnly:
 		return nil, hint.With(fmt.Errorf("%s has only settings for %s", f.Path, key), "give --config the file that has its command")
 	case found.Fault != nil:

@@ -28,7 +28,7 @@ type Guard struct {
 	Wrapper *Wrapper
 }
 
-// Guard looks up the policy for a server that has a Command. One that is not
+// Guard looks up the policy for a server that has a Command or a URL. One that is not
 // wrapped is named by its key, unless only the name that its command gives has
 // a section.
 func (s *Server) Guard(from *project.Project) (*Guard, error) { return s.guard(from, false) }
@@ -70,11 +70,17 @@ func (s *Server) guard(from *project.Project, made bool) (*Guard, error) {
 
 	// A placeholder that only the client can fill in does not change the policy.
 	command, env, _ := s.Launch(home)
-	g.Launch = policy.Launch{Name: s.Key, Command: command, Dir: dir, Env: append(os.Environ(), env...)}
+	g.Launch = policy.Launch{Name: s.Key, Command: command, Dir: dir, Env: append(os.Environ(), env...), Remote: s.IsRemote()}
 	derived, err := policy.ServerName(command)
-	if s.Wrapper == nil {
+	switch {
+	case s.HTTP:
+		g.Launch.Command, env = s.remoteLaunch(home)
+		g.Launch.Env = append(g.Launch.Env, env...)
+	case s.Wrapper == nil:
 		g.Launch.Name = policyName(g.Policy, s.Key, command)
-	} else {
+	case s.IsRemote(): // grit fills in its placeholders itself, which keeps them off the command line.
+		g.Launch.Name, g.Launch.Command, err = s.Wrapper.Name, s.Command, errors.New("it gives grit a URL, and no --name")
+	default:
 		g.Launch.Name = cmp.Or(s.Wrapper.Name, derived)
 	}
 	if g.Launch.Name == "" && err != nil {

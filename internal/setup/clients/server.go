@@ -19,7 +19,8 @@ type Server struct {
 	// Project is the folder that an entry in a user's file is limited to, if any.
 	Project string
 	// Command is the server's own command line as written, without grit. It is
-	// nil if the entry is HTTP, is SettingsOnly or has a Fault.
+	// nil if the entry is HTTP, is SettingsOnly or has a Fault. Behind a Wrapper
+	// with a URL, it is the flags from --url on.
 	Command []string
 	// HTTP says that the client reaches the server by its URL, with Headers as "Name: value".
 	HTTP    bool
@@ -55,6 +56,7 @@ const (
 type Wrapper struct {
 	Program                  string
 	Name, Dir, Policy, Agent string
+	URL                      string // as written, for a remote server
 	Monitor                  bool
 }
 
@@ -63,7 +65,7 @@ func newServer(f *File, entry *node, project string) *Server {
 		Key: entry.key, Project: project, Disabled: entry.get("enabled").says("false") || entry.get("disabled").says("true"),
 		file: f, entry: entry, command: entry.get("command"), args: entry.get("args"), env: cmp.Or(entry.get("env"), entry.get("environment")),
 	}
-	url := cmp.Or(entry.get("url"), entry.get("httpUrl"), entry.get("serverUrl"))
+	url := s.urlNode()
 	switch {
 	case s.command == nil && url != nil:
 		s.HTTP, s.URL = true, url.text
@@ -156,11 +158,16 @@ func isFile(path string) bool {
 // parseWrapper sets s.Wrapper if words are a "grit run", and returns the command behind it.
 func (s *Server) parseWrapper(words []string) ([]string, error) {
 	end := slices.Index(words, "--")
+	url := slices.IndexFunc(words, func(word string) bool { return word == "--url" || strings.HasPrefix(word, "--url=") })
+	remote := end < 0 && url > 0 && slices.Contains(words, "run")
+	if remote {
+		words, end = append(slices.Clip(words), "--"), len(words)
+	}
 	if end < 0 || !slices.Contains(words[:end], "run") {
 		return words, nil
 	}
 	s.Wrapper = &Wrapper{Program: words[0]}
-	flags := map[string]*string{"name": &s.Wrapper.Name, "C": &s.Wrapper.Dir, "policy": &s.Wrapper.Policy, "agent": &s.Wrapper.Agent}
+	flags := map[string]*string{"name": &s.Wrapper.Name, "C": &s.Wrapper.Dir, "policy": &s.Wrapper.Policy, "agent": &s.Wrapper.Agent, "url": &s.Wrapper.URL}
 	for i := 1; i < end; i++ {
 		name, value, joined := strings.Cut(strings.TrimLeft(words[i], "-"), "=")
 		if name == "monitor" && strings.HasPrefix(words[i], "-") {
@@ -172,6 +179,9 @@ func (s *Server) parseWrapper(words []string) ([]string, error) {
 				*field = words[i]
 			}
 		}
+	}
+	if remote {
+		return words[url:end], nil
 	}
 	if end == len(words)-1 {
 		return nil, hint.With(errors.New("it gives grit no server to run"), "put the server's command after --")

@@ -25,11 +25,11 @@ type node struct {
 	kind       kind
 	key        string // its name in a table
 	start, end int    // not set for a TOML table
-	from       int    // in JSON, where its key starts if it has one, and else start
+	from       int    // where its key starts, if it has one; for the rest in JSON, start
 	text       string // A string is unquoted, and any other scalar is as written.
 	children   []*node
 	// partnerLead is the text that, written right after a command, starts a
-	// member named args in the same table and the same style. After args in
+	// member named args in the same table and the same style. After args or url in
 	// TOML, it starts a command.
 	partnerLead string
 }
@@ -126,7 +126,7 @@ func parseTOML(doc []byte) (*node, error) {
 }
 
 func fromTOML(doc []byte, value *tomltree.Node) *node {
-	n := &node{key: value.Key, start: value.Start, end: value.End}
+	n := &node{key: value.Key, from: value.KeyStart, start: value.Start, end: value.End}
 	switch value.Kind {
 	case tomltree.String:
 		n.kind, n.text = text, value.Text
@@ -140,7 +140,7 @@ func fromTOML(doc []byte, value *tomltree.Node) *node {
 	for _, child := range value.Children {
 		n.children = append(n.children, fromTOML(doc, child))
 	}
-	if partner := map[string]string{"command": "args", "args": "command"}[n.key]; partner != "" && value.KeyStart > 0 {
+	if partner := map[string]string{"command": "args", "args": "command", "url": "command"}[n.key]; partner != "" && value.KeyStart > 0 {
 		lead := separator(doc, value.PairStart)
 		if !value.Inline {
 			lead, _ = lineBreak(doc, value.PairStart)

@@ -30,7 +30,7 @@ func (e *exam) configured(f *clients.File, s *clients.Server) (gap string) {
 	merged := s.CheckMerged()
 	switch {
 	case s.HTTP:
-		e.add(Warning, what+" is reached by HTTP, which grit does not guard", "start a stdio bridge to it with `grit run`")
+		e.add(Warning, what+" is reached by HTTP, and is not wrapped", "run `grit install --all --http`")
 		return "HTTP"
 	case s.Fault != nil:
 		e.failed(fmt.Errorf("%s: %w", what, s.Fault))

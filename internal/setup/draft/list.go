@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
@@ -26,9 +27,10 @@ const (
 
 // List starts a server in the working directory, and returns its tools. One
 // that has a section is started by "grit run", so that it gets its secrets and
-// its sandbox, with every tool declared that the section does not deny.
+// its sandbox, with every tool declared that the section does not deny. So is
+// a remote one, whose Command is the flags of "grit run" that reach it.
 func List(ctx context.Context, p *project.Project, rules *policy.Policy, l policy.Launch) ([]*mcp.Tool, error) {
-	if !slices.Contains(rules.Servers(), l.Name) {
+	if !l.Remote && !slices.Contains(rules.Servers(), l.Name) {
 		return list(ctx, l.Command, child.Environ(l.Env, []string{"*"}, nil), firstStart)
 	}
 	return listGuarded(ctx, p, l, firstStart, func(f *File) error {
@@ -64,7 +66,11 @@ func listGuarded(ctx context.Context, p *project.Project, l policy.Launch, patie
 		return nil, err
 	}
 	err = withPolicy(p, edit, func(_ *File, file string) error {
-		tools, err = list(ctx, append([]string{self, "run", "--name", l.Name, "--policy", file, "--"}, l.Command...), l.Env, patience)
+		run := []string{self, "run", "--name", l.Name, "--policy", file}
+		if !l.Remote {
+			run = append(run, "--")
+		}
+		tools, err = list(ctx, append(run, l.Command...), l.Env, patience)
 		return err
 	})
 	return tools, err
@@ -92,9 +98,13 @@ func list(ctx context.Context, command, env []string, patience time.Duration) ([
 		exited = false
 	}
 	status := server.Stop(2 * time.Second)
+	failure, answered := errors.AsType[*jsonrpc.Error](err)
 	switch {
 	case err == nil:
 		return tools, nil
+	case answered && slices.Contains(command, "--url") && strings.HasPrefix(failure.Message, "grit: "): // It has the cause and the fix.
+		cause, advice, _ := strings.Cut(strings.TrimPrefix(failure.Message, "grit: "), "\nhint: ")
+		return nil, hint.With(errors.New(cause), "%s", advice)
 	case errors.Is(err, context.DeadlineExceeded):
 		err = fmt.Errorf("the server did not answer in %v", patience)
 	case exited && status != 0:

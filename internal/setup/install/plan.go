@@ -136,14 +136,12 @@ func (p *Plan) readAll(locations []clients.Location) (files []*clients.File) {
 	return files
 }
 
-// planServers asks edit what is to be done with each entry that has a command.
+// planServers asks edit what is to be done with each entry that has a command or a URL.
 func (p *Plan) planServers(files []*clients.File, edit func(*clients.File, *clients.Server) (said string, skipped error)) {
 	for _, f := range files {
 		part, _ := p.read(f.Location, clients.Read)
 		for _, s := range f.Servers {
 			switch {
-			case s.HTTP:
-				part.say(s.String(), "", errors.New("grit guards only stdio servers, and this one is HTTP"))
 			case s.SettingsOnly:
 				part.say(s.String(), "left alone, since it only has settings for a server that is defined elsewhere", nil)
 			case s.Fault != nil:

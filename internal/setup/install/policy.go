@@ -53,7 +53,11 @@ func (in *installer) declareAll(from *clients.File, g *clients.Guard, name strin
 		if err := f.DeclareAll(name); err != nil {
 			return "", err
 		}
-		part.say(name, "any tool may be called, with its paths checked, a snapshot, and its result screened", nil)
+		said := "any tool may be called, with its paths checked, a snapshot, and its result screened"
+		if g.Launch.Remote {
+			said = "any tool may be called, with its result screened; nothing that it does can be undone"
+		}
+		part.say(name, said, nil)
 	}
 	return "wrap, with all its tools declared in " + f.Name(), nil
 }

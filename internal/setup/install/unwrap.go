@@ -27,6 +27,9 @@ func (p *Plan) unwrap(_ *clients.File, s *clients.Server) (string, error) {
 			said += "; it will no longer get its secret_env from the vault"
 		}
 	}
+	if s.IsRemote() {
+		return said, s.UnwrapHTTP()
+	}
 	s.Unwrap()
 	return said, nil
 }

@@ -16,16 +16,19 @@ import (
 // An installer plans an install.
 type installer struct {
 	*Plan
-	all  bool
-	self string // the absolute path of grit
+	all, http bool
+	self      string // the absolute path of grit
 
 	// files are those that may be changed. known also has the project's and the user's others.
 	files, known []*clients.File
 }
 
-// Wrap plans to put grit in front of the servers at some locations. Without
-// all, those are only the ones that a section or a profile already covers.
-func Wrap(ctx context.Context, here *project.Project, locations []clients.Location, all bool) (*Plan, error) {
+// A Scope says what an install takes besides the stdio servers that a section or a profile already covers.
+type Scope struct{ All, HTTP bool }
+
+// Wrap plans to put grit in front of the servers at some locations.
+func Wrap(ctx context.Context, here *project.Project, locations []clients.Location, scope Scope) (*Plan, error) {
+	all := scope.All
 	self, err := ownPath()
 	if err != nil {
 		return nil, err
@@ -33,7 +36,7 @@ func Wrap(ctx context.Context, here *project.Project, locations []clients.Locati
 	if all && here.Personal {
 		return nil, hint.With(errors.New("there is no project here to guard"), "run `grit install --all` in a project's folder, and not in / or your home folder")
 	}
-	in := &installer{Plan: &Plan{here: here}, all: all, self: self}
+	in := &installer{Plan: &Plan{here: here}, all: all, http: scope.HTTP, self: self}
 	in.files = in.readAll(locations)
 	in.known = slices.Clone(in.files)
 	for _, l := range clients.Find(here.Root, here.Home) {
@@ -68,7 +71,14 @@ func (in *installer) guard(s *clients.Server) (*clients.Guard, error) {
 }
 
 func (in *installer) wrap(f *clients.File, s *clients.Server) (string, error) {
+	var needs string
 	switch {
+	case s.HTTP:
+		var err error
+		needs, err = in.checkHTTP(f, s)
+		if err != nil {
+			return "", err
+		}
 	case s.Wrapper != nil:
 		return in.mend(f, s)
 	case s.StartsGritItself():
@@ -96,6 +106,10 @@ func (in *installer) wrap(f *clients.File, s *clients.Server) (string, error) {
 	}
 	if err != nil {
 		return "", failure{err}
+	}
+	if s.HTTP {
+		s.WrapHTTP(program, name)
+		return said + remark + needs, nil
 	}
 	s.Wrap(program, name)
 	return said + remark + in.limits(f, g), nil
