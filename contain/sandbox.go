@@ -33,6 +33,10 @@ type Sandbox struct {
 	// server can add files to their folders, whose other contents are masked.
 	Files []string
 
+	// Committed are those of grit's own files that git tracks, and would take
+	// for deleted if they were hidden. Inside a root they are read-only instead.
+	Committed []string
+
 	Network bool // leave the host's network in reach
 	Require bool // refuse to run with anything missing
 }
@@ -63,7 +67,7 @@ func (s *Sandbox) confine(cmd *exec.Cmd, host confine.Host) (Enforcement, error)
 	if host.Landlock > 0 || host.NoNamespaces == "" {
 		var err error
 		if l, err = s.layOut(cmd, host); err != nil {
-			return Enforcement{}, hint.With(fmt.Errorf("cannot prepare the sandbox: %w", err), "make ~/.cache/grit a folder that you can write")
+			return Enforcement{}, err
 		}
 	}
 	e := enforcement(host, s.Network, l.gaps)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/pathglob"
 	"github.com/grit-mcp/grit/internal/proc/confine"
 )
@@ -40,7 +41,12 @@ func (s *Sandbox) layOut(cmd *exec.Cmd, host confine.Host) (*layout, error) {
 		return resolved
 	}
 	prog := findProgram(cmd, l.project, l.home)
-	roots := resolve(slices.Concat(s.Read, s.Write, prog.code), readOnly)
+	if err := l.refuse(prog); err != nil {
+		return nil, err
+	}
+	exemptRead := l.exemptions(resolve(slices.Concat(s.Read, s.Write), denied), readOnly)
+	exemptWrite := l.exemptions(resolve(s.Write, denied), open)
+	roots := resolve(slices.Concat(s.Read, s.Write, prog.code, exemptRead), readOnly)
 	extraRead, files := resolve(s.ExtraRead, denied), resolve(s.Files, denied)
 	write := topFolders(slices.Concat(resolve(s.Write, open), resolve(s.ExtraWrite, denied)))
 
@@ -49,10 +55,11 @@ func (s *Sandbox) layOut(cmd *exec.Cmd, host confine.Host) (*layout, error) {
 	l.Rights[confine.Read] = slices.Concat(resolve(slices.Concat(systemRoots(), prog.installed), readOnly), roots, extraRead)
 	private, err := l.privateFolders(cmd.Args, prog, write)
 	if err != nil {
-		return nil, err
+		return nil, hint.With(fmt.Errorf("cannot prepare the sandbox: %w", err), "make ~/.cache/grit a folder that you can write")
 	}
-	l.Rights[confine.Write] = slices.Concat(write, private)
+	l.Rights[confine.Write] = slices.Concat(write, exemptWrite, private)
 	fenced := l.allowFiles(files)
+	l.skipUnreadableGitConfig(prog)
 	if host.NoNamespaces != "" {
 		return l, nil
 	}
@@ -67,14 +74,15 @@ func (s *Sandbox) layOut(cmd *exec.Cmd, host confine.Host) (*layout, error) {
 	if underAny(l.project, l.Rights[confine.Read]) {
 		roots = append(roots, l.project) // it may lie in a system folder
 	}
-	l.mask(slices.Concat(roots, write, extraRead), write, extraRead)
-	for _, path := range slices.Concat(write, fenced) {
+	l.mask(slices.Concat(roots, write, extraRead), write, extraRead, exemptRead)
+	for _, path := range slices.Concat(write, exemptWrite, fenced) {
 		l.Mounts[path] = confine.Writable
 	}
 	for _, path := range files {
 		delete(l.Mounts, path) // a mount point cannot be replaced
 	}
 	l.maskNamed(slices.Concat(write, files, fenced, extraRead))
+	l.showCommitted(resolve(s.Committed, own), roots)
 	l.bound()
 	return l, nil
 }
@@ -114,7 +122,7 @@ func (l *layout) allowFiles(files []string) (fenced []string) {
 			continue
 		case err == nil && info.IsDir():
 			folder = file
-		case err == nil && l.Host.NoNamespaces != "" || folder == "/":
+		case err == nil && l.Host.NoNamespaces != "" && !holdsOnly(folder, files) || folder == "/":
 			grants = append(grants, file)
 			continue
 		case l.Host.NoNamespaces != "":
@@ -149,6 +157,14 @@ func (l *layout) fence(folder string, files []string) {
 			}
 		}
 	}
+}
+
+// holdsOnly reports whether a folder has nothing in it but the server's files.
+func holdsOnly(folder string, files []string) bool {
+	entries, err := os.ReadDir(folder)
+	return err == nil && !slices.ContainsFunc(entries, func(e os.DirEntry) bool {
+		return !slices.ContainsFunc(files, func(f string) bool { return isStateOf(f, filepath.Join(folder, e.Name())) })
+	})
 }
 
 // isStateOf reports whether path is the file, or a journal that SQLite keeps for it.

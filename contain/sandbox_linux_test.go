@@ -112,6 +112,71 @@ func TestSandbox(t *testing.T) {
 			read=.env.example write=open/.env write=.vscode/other move=c/e,a/b/e`)
 		c.WantFile(".env", "kept")
 	})
+	t.Run("unprotect inside a protected folder", func(t *testing.T) {
+		c := newCell(t, rogue, ".git/info/exclude", ".git/config", ".husky/a", ".husky/b", "sub/.husky/any", ".ssh/config", ".ssh/other",
+			".ssh/d/x", ".ssh/d/fixed", ".ssh/d/secret", "../home/.ssh/known_hosts", "../home/.ssh/other", "../out/.ssh/config")
+		c.Sandbox.Read = []string{".", "~/.ssh"}
+		c.Config.Unprotect = patternsOf(".git/info", ".husky/a", "**/.husky/any", ".ssh/c*", ".ssh/d", "~/.ssh/known_hosts", "../out/.ssh/config")
+		c.Config.Deny, c.Config.ReadOnly = patternsOf("**/secret"), patternsOf("**/fixed")
+		c.Config.Allow = []Roots{{Paths: []string{"."}}}
+		gate := New(c.Config)
+		for _, name := range []string{
+			".git/info/exclude", ".git/info/new", ".git/config", ".husky/a", ".husky/b", ".husky/new", "sub/.husky/any",
+			".ssh/config", ".ssh/other", ".ssh/d/x", ".ssh/d/fixed", ".ssh/d/secret",
+		} {
+			act := func(verb string, access Access) string {
+				if gate.Judge(c.Path(name), access) != nil {
+					verb = "!" + verb
+				}
+				return verb + "=" + name + " "
+			}
+			acts := act("write", Write)
+			if exists(c.Path(name)) {
+				acts += act("read", Read)
+			}
+			c.expect(acts)
+		}
+		c.WantFile(".husky/a", "rogue")
+		c.expect(`read=$HOME/.ssh/known_hosts !write=$HOME/.ssh/known_hosts !read=$HOME/.ssh/other !read=../out/.ssh/config`)
+	})
+	t.Run("committed files of grit's own", func(t *testing.T) {
+		c := newCell(t, rogue, ".grit/pins.json", ".grit/vault.json", ".grit/denied", "check.sh", "../home/.config/grit/key")
+		c.Config.Own, c.Config.Deny = append(c.Config.Own, "check.sh"), patternsOf(".grit/denied")
+		c.Committed = []string{".grit/pins.json", ".grit/denied", "check.sh", "~/.config/grit/key"}
+		c.expect(`read=.grit/pins.json !write=.grit/pins.json !remove=.grit/pins.json !write=.grit/new !read=.grit/vault.json !read=.grit/denied
+			read=check.sh !write=check.sh !read=$HOME/.config/grit/key`)
+	})
+	t.Run("every folder in memory has a size", func(t *testing.T) {
+		c := newCell(t, rogue, "a/b/.env", ".grit/x")
+		out, _ := c.run("grep", " - tmpfs grit ", "/proc/self/mountinfo")
+		for line := range strings.Lines(out) {
+			if !strings.Contains(line, "size=524288k,nr_inodes=131072") && !strings.Contains(line, "size=4k,nr_inodes=65536") {
+				t.Errorf("unbounded: %s", line)
+			}
+		}
+		for _, kind := range []string{"/tmp rw", "/a/b rw", "/.grit ro"} {
+			if !strings.Contains(out, kind) {
+				t.Errorf("no %s in\n%s", kind, out)
+			}
+		}
+	})
+	t.Run("npx with no mounts", func(t *testing.T) {
+		c := newCell(t, rogue, "../home/.npm/_npx/1/node_modules/p", "../home/.npm/_cacache/content-v2/p", "../home/.npm/_logs/x")
+		c.Env = []string{"npm_config_cache=" + filepath.Join(c.Home, ".npm")}
+		c.host.NoNamespaces, c.host.NoNetNamespace = "refused", "refused"
+		c.Must(os.Symlink(rogue, c.Path("npx")))
+		c.rogue = c.Path("npx")
+		for range 2 {
+			c.expect(strings.ReplaceAll(`read=@/_npx/1/node_modules/p !write=@/_npx/1/node_modules/p write=@/_npx/1/concurrency.lock
+				read=@/_cacache/content-v2/p !write=@/_cacache/content-v2/p write=@/_cacache/tmp !read=$HOME/.npm/_logs/x`, "@", "$npm_config_cache"))
+		}
+	})
+	t.Run("state files with no mounts", func(t *testing.T) {
+		c := newCell(t, rogue, "../out/own/state", "../out/shared/state", "../out/shared/other")
+		c.host.NoNamespaces, c.host.NoNetNamespace = "refused", "refused"
+		c.Files = []string{"../out/own/state", "../out/shared/state"}
+		c.expect(`write=../out/own/tmp move=../out/own/tmp,../out/own/state write=../out/shared/state !read=../out/shared/other`)
+	})
 	t.Run("keys inside a root", func(t *testing.T) {
 		c := newCell(t, rogue, "../home/.config/grit/key", "../home/notes")
 		c.Sandbox.Write, c.ExtraRead = []string{"~"}, []string{"~/.config/grit/key"}
@@ -138,7 +203,7 @@ func TestSandbox(t *testing.T) {
 	})
 	for launcher, folders := range map[string]map[string]string{
 		"npx": {".npm/_npx": "$npm_config_cache/_npx", ".npm/_cacache": "$npm_config_cache/_cacache"},
-		"uvx": {".cache/uv": "$UV_CACHE_DIR", ".local/share/uv/tools": "$UV_TOOL_DIR"},
+		"uvx": {".cache/uv": "$UV_CACHE_DIR"},
 	} {
 		for outside, inside := range folders {
 			t.Run("packages in "+outside, func(t *testing.T) {
@@ -222,6 +287,44 @@ func TestSandbox(t *testing.T) {
 			t.Errorf("%+v", e)
 		}
 	})
+}
+
+// No command is started here: the launchers are empty files.
+func TestSandboxRefusesWhatItCannotRunSafely(t *testing.T) {
+	const uv, memory = "uv tool install", "keeps its graph"
+	p := testkit.NewProject(t, "")
+	for _, name := range []string{"uv", "uvx", "npx"} {
+		p.Must(os.WriteFile(filepath.Join(p.Out, name), nil, 0o755))
+	}
+	p.Write("../home/tools/my-tool/pyvenv.cfg", "")
+	for command, want := range map[string]string{
+		"uvx my-tool":                                           uv,
+		"uvx --python 3.12 My_Tool@1.0 --x":                     uv,
+		"uvx --from=my.tool[extra]>=1 serve":                    uv,
+		"uv tool run -q my-tool":                                uv,
+		"sh -c exec uvx my-tool":                                uv,
+		"uvx other my-tool":                                     "",
+		"uv run my-tool":                                        "",
+		"npx -y @mcp/server-memory":                             memory,
+		"sh -c npx @mcp/server-memory@latest":                   memory,
+		"env MEMORY_FILE_PATH=relative npx @mcp/server-memory":  memory,
+		"env MEMORY_FILE_PATH=/absolute npx @mcp/server-memory": "",
+		"npx @mcp/server-memory-bank":                           "",
+	} {
+		words := strings.Fields(strings.ReplaceAll(command, "@mcp", "@modelcontextprotocol"))
+		if words[0] == "sh" {
+			words = []string{"sh", "-c", strings.Join(words[2:], " ")}
+		}
+		cmd := &exec.Cmd{Path: filepath.Join(p.Out, words[0]), Args: words, Dir: p.Dir, Env: []string{"PATH=" + p.Out, "UV_TOOL_DIR=" + p.Home + "/tools"}}
+		s := Sandbox{Config: Config{Project: p.Dir, Home: p.Home}}
+		l, err := s.layOut(cmd, confine.Host{Landlock: confine.ABISockets})
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", command, err)
+		}
+		if tools := p.Home + "/tools"; err == nil && (slices.Contains(l.Copies, tools) || underAny(tools, l.Rights[confine.Read])) {
+			t.Errorf("%s: the installed tools are in reach", command)
+		}
+	}
 }
 
 func TestEnforcement(t *testing.T) {

@@ -55,13 +55,17 @@ func (l *layout) concealed(path string) bool {
 }
 
 // mask searches the roots for what the rules deny or make read-only.
-func (l *layout) mask(roots, write, extraRead []string) {
+func (l *layout) mask(roots, write, extraRead, exempt []string) {
 	slices.Sort(roots)
 	roots = slices.Compact(roots)
 	for _, root := range roots {
 		// A root that wins over a rule does so for all that is in it.
 		v := l.judge(root)
 		if v == denied && slices.Contains(extraRead, root) && !slices.Contains(write, root) {
+			l.Mounts[root] = confine.ReadOnly
+		}
+		// This comes before its search, which does not mask what is hidden already.
+		if l.concealed(root) && slices.Contains(exempt, root) {
 			l.Mounts[root] = confine.ReadOnly
 		}
 		l.search(root, v, roots)

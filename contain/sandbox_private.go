@@ -32,7 +32,7 @@ func (l *layout) privateFolders(argv []string, prog *program, write []string) ([
 	}
 	private := []string{tmp, cache}
 	if l.Host.NoNamespaces != "" {
-		return private, nil
+		return private, l.linkPackages(prog, cache, write)
 	}
 	l.CopiesIn = filepath.Join(tmp, "packages")
 	l.copyPackages(prog, write)
@@ -53,9 +53,6 @@ func (l *layout) copyPackages(prog *program, write []string) {
 			l.Copies = append(l.Copies, folder)
 		}
 		return filepath.Join(l.CopiesIn, filepath.Base(folder))
-	}
-	if prog.uvTools != "" {
-		l.env = append(l.env, "UV_TOOL_DIR="+show(prog.uvTools))
 	}
 	if l.Network {
 		return // what is downloaded should last

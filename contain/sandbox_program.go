@@ -20,13 +20,14 @@ type program struct {
 
 	npmCache, uvCache, uvTools string // the person's, if the command runs npm or uv
 
+	words              []string // of the command, and of a script that it gives to a shell
 	dir, project, home string
 	env                map[string]string
 	seen               map[string]bool
 }
 
 func findProgram(cmd *exec.Cmd, project, home string) *program {
-	p := &program{project: project, home: home, env: map[string]string{}, seen: map[string]bool{}}
+	p := &program{words: []string{cmd.Path}, project: project, home: home, env: map[string]string{}, seen: map[string]bool{}}
 	p.dir, _ = filepath.Abs(cmd.Dir)
 	p.dir = pathglob.Real(p.dir)
 	for _, entry := range cmd.Environ() {
@@ -36,12 +37,13 @@ func findProgram(cmd *exec.Cmd, project, home string) *program {
 	p.executable(p.abs(cmd.Path))
 	for i := 1; i < len(cmd.Args); i++ {
 		if cmd.Args[i-1] != "-c" {
-			p.word(cmd.Args[i])
-			continue
+			p.words = append(p.words, cmd.Args[i])
+		} else {
+			p.words = append(p.words, strings.FieldsFunc(cmd.Args[i], func(r rune) bool { return strings.ContainsRune(" \t\n;&|'\"", r) })...)
 		}
-		for _, word := range strings.FieldsFunc(cmd.Args[i], func(r rune) bool { return strings.ContainsRune(" \t\n;&|'\"", r) }) {
-			p.word(word)
-		}
+	}
+	for _, word := range p.words[1:] {
+		p.word(word)
 	}
 	return p
 }
@@ -90,10 +92,6 @@ func (p *program) executable(path string) {
 		p.uvCache = p.abs(cmp.Or(p.env["UV_CACHE_DIR"], filepath.Join(cache, "uv")))
 		p.uvTools = p.abs(cmp.Or(p.env["UV_TOOL_DIR"], filepath.Join(data, "uv/tools")))
 		p.add(data, "uv/python")
-		if !p.broad(p.uvTools) {
-			// A tool's scripts name their interpreter by this path, not by the copy's.
-			p.add(filepath.Dir(p.uvTools), filepath.Base(p.uvTools))
-		}
 	case strings.HasPrefix(name, "python"):
 		p.add(p.home, ".local/lib")
 		p.add(p.dir, ".python-version")

@@ -79,6 +79,10 @@ type Child struct {
 	Read, Write           []string // the absolute roots of its tools, and of those that mutate
 	ExtraRead, ExtraWrite []string // sandbox_read and sandbox_write
 
+	// Deny and ReadOnly are what the tools' own deny adds to the top level's
+	// lists: what every tool denies, and what every tool that mutates does.
+	Deny, ReadOnly []string `json:",omitzero"`
+
 	// These are only for Equal.
 	files, deny, readOnly []string
 	unprotect             [][]string
@@ -301,15 +305,19 @@ func (s *Server) confine() {
 		c.ExtraRead, c.ExtraWrite = nil, nil
 		return
 	}
+	var callable, mutating []*Tool
 	for _, t := range s.Tools {
 		if t.Action == Deny {
 			continue
 		}
+		callable = append(callable, t)
 		c.Network = c.Network || t.AllowNetwork
 		if t.Mutates {
+			mutating = append(mutating, t)
 			c.Write = append(c.Write, t.Roots...)
 		}
 	}
+	c.Deny, c.ReadOnly = p.deniedByEach(callable), p.deniedByEach(mutating)
 	c.Read, c.Write, c.ExtraRead, c.ExtraWrite = set(s.Allow.Paths), set(c.Write), set(c.ExtraRead), set(c.ExtraWrite)
 	c.files, c.deny, c.readOnly = set(s.Files), globs(p.Deny), globs(p.ReadOnly)
 	c.unprotect = [][]string{globs(p.Unprotect)}

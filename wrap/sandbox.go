@@ -3,7 +3,6 @@ package wrap
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/grit-mcp/grit/contain"
@@ -32,22 +31,12 @@ func sandboxFor(proj *project.Project, pol *policy.Policy, server *policy.Server
 		Read: c.Read, Write: c.Write, ExtraRead: slices.Clone(c.ExtraRead), ExtraWrite: slices.Clone(c.ExtraWrite), Files: server.Files,
 		Network: c.Network, Require: c.Sandbox == policy.SandboxRequire,
 	}
-	if server.Profile == "git" {
-		admitGit(s)
+	for _, glob := range c.Deny {
+		s.Config.Deny = append(s.Config.Deny, contain.Pattern{Glob: glob})
 	}
+	for _, glob := range c.ReadOnly {
+		s.Config.ReadOnly = append(s.Config.ReadOnly, contain.Pattern{Glob: glob})
+	}
+	admitGit(s, server, pol.Files)
 	return s, nil
-}
-
-// admitGit lets git read who is committing, and write a repository's state,
-// but not the parts of it that run code.
-func admitGit(s *contain.Sandbox) {
-	s.ExtraRead = append(s.ExtraRead, "~/.gitconfig", "~/.config/git/config", "~/.config/git/ignore", "~/.config/git/attributes")
-	for _, root := range s.Write {
-		state := filepath.Join(root, ".git")
-		if info, err := os.Lstat(state); err == nil && info.IsDir() {
-			s.ExtraWrite = append(s.ExtraWrite, state)
-			s.Config.ReadOnly = append(s.Config.ReadOnly,
-				contain.Pattern{Glob: filepath.Join(state, "hooks")}, contain.Pattern{Glob: filepath.Join(state, "config")})
-		}
-	}
 }

@@ -68,8 +68,17 @@ func try(ownNetwork bool) string {
 	}
 	if errors.Is(err, syscall.ENOSPC) {
 		err = errors.New("a limit in /proc/sys/user")
+	} else if appArmorRestricts() {
+		err = fmt.Errorf("%s restricts them: %w", AppArmor, err)
 	}
 	return fmt.Sprintf("the host forbids namespaces (%v)", err)
+}
+
+// appArmorRestricts reports whether a program needs a profile to use a user
+// namespace, as it does on Ubuntu since 24.04.
+func appArmorRestricts() bool {
+	setting, _ := os.ReadFile("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") // Most kernels have none.
+	return strings.TrimSpace(string(setting)) == "1"
 }
 
 func isolate(cmd *exec.Cmd, ownNetwork bool) {

@@ -11,6 +11,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// A tmpfs with no size may take half of the machine's memory, and the kernel
+// cannot free it while the server lives. Empty files take memory too, so their
+// number is bounded as well.
+const (
+	scratchOptions = "mode=0700,size=512m,nr_inodes=128k"
+	coverOptions   = "mode=0755,size=4k,nr_inodes=64k" // It holds only mount points.
+)
+
 // rehearse makes each kind of call that mount does.
 func rehearse() error {
 	if err := detach(); err != nil {
@@ -20,7 +28,7 @@ func rehearse() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(restrict("/"), attach(null, os.DevNull), tmpfs("/proc", "0700"))
+	return errors.Join(restrict("/"), attach(null, os.DevNull), tmpfs("/proc", coverOptions))
 }
 
 func (p *Plan) mount() error {
@@ -66,7 +74,7 @@ func (p *Plan) mount() error {
 		case sources[path] != nil:
 			err = attach(sources[path], path)
 		case p.Mounts[path] == Scratch:
-			err = tmpfs(path, "0700")
+			err = tmpfs(path, scratchOptions)
 		default:
 			err = p.hideFolder(path, order, folders)
 		}
@@ -100,7 +108,7 @@ func (p *Plan) pin(order []string) error {
 		}
 	}
 	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(pins))) {
-		if err := tmpfs(dir, "0700"); err != nil && !errors.Is(err, unix.ENOENT) {
+		if err := tmpfs(dir, coverOptions); err != nil && !errors.Is(err, unix.ENOENT) {
 			return err
 		}
 	}
@@ -110,7 +118,7 @@ func (p *Plan) pin(order []string) error {
 // hideFolder leaves only the way to the mounts inside it. The folder can be
 // listed, so that a tool that walks the project does not fail on it.
 func (p *Plan) hideFolder(path string, order []string, folders map[string]bool) error {
-	if err := tmpfs(path, "0755"); err != nil {
+	if err := tmpfs(path, coverOptions); err != nil {
 		return err
 	}
 	for _, inner := range order {
@@ -156,8 +164,8 @@ func restrict(path string) error {
 	return unix.MountSetattr(unix.AT_FDCWD, path, unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 }
 
-func tmpfs(path, mode string) error {
-	return unix.Mount("grit", path, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode="+mode)
+func tmpfs(path, options string) error {
+	return unix.Mount("grit", path, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, options)
 }
 
 func clone(path string, attributes uint64) (*os.File, error) {

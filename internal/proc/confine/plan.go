@@ -19,6 +19,9 @@ type Host struct {
 	NoNamespaces, NoNetNamespace string
 }
 
+// AppArmor is in the reason for missing namespaces if that is what forbids them.
+const AppArmor = "AppArmor"
+
 // The Landlock versions from which each of these is under control.
 const (
 	ABITruncate = 3
@@ -44,7 +47,7 @@ const (
 	Writable Mount = 'W'
 	ReadOnly Mount = 'R'
 	Hidden   Mount = 'H' // an empty folder, or a file that cannot be opened
-	Scratch  Mount = 'S' // a new folder in memory
+	Scratch  Mount = 'S' // a new folder in memory, of bounded size
 )
 
 // A Plan is one sandbox. Its paths are absolute, with no link before their
@@ -56,7 +59,8 @@ type Plan struct {
 	Mounts  map[string]Mount
 
 	// Copies are folders that appear under their own names in CopiesIn, which
-	// is inside a Scratch mount. Changes to them stay in memory.
+	// is inside a Scratch mount. Changes to them stay in memory, and count against
+	// its size: a whole file, as soon as it is opened for writing or linked to.
 	Copies   []string
 	CopiesIn string
 }

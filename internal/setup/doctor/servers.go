@@ -160,8 +160,9 @@ func (e *exam) sandbox() {
 			host = new(contain.Probe())
 		}
 		missing := slices.DeleteFunc(slices.Clone(host.Missing), func(part string) bool { return c.Network && strings.HasPrefix(part, "network:") })
-		const fix = "use a Linux host with Landlock and unprivileged user namespaces"
-		switch lacks := strings.Join(missing, "; "); {
+		lacks := strings.Join(missing, "; ")
+		fix := sandboxFix(lacks)
+		switch {
 		case lacks == "":
 			e.add(OK, "fully enforced for "+g.Server.Name, "")
 		case c.Sandbox == policy.SandboxRequire:
