@@ -81,7 +81,8 @@ type Child struct {
 
 	// Deny and ReadOnly are what the tools' own deny adds to the top level's
 	// lists: what every tool denies, and what every tool that mutates does.
-	Deny, ReadOnly []string `json:",omitzero"`
+	// Like those lists, they are not in the JSON form of a Child.
+	Deny, ReadOnly []string `json:"-"`
 
 	// These are only for Equal.
 	files, deny, readOnly []string
