@@ -91,7 +91,20 @@ func (f File[T]) write(body T) error {
 	if f.NoSync {
 		file.Sync = durable.SyncNone
 	}
-	return Inaccessible(file.Replace(append(data, '\n')))
+	return Inaccessible(replaceInFolders(file, append(data, '\n')))
+}
+
+// replaceInFolders makes the folders again if they go during the write, as they do while a call is deleting .grit/.
+func replaceInFolders(file durable.File, data []byte) error {
+	const tries = 5
+	err := file.Replace(data)
+	for try := 1; errors.Is(err, fs.ErrNotExist) && try < tries; try++ {
+		err = errors.Join(os.MkdirAll(filepath.Dir(file.Temp), 0o700), os.MkdirAll(filepath.Dir(file.Path), 0o700))
+		if err == nil {
+			err = file.Replace(data)
+		}
+	}
+	return err
 }
 
 // Remove deletes a file so that it stays deleted after a power cut.
