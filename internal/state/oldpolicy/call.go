@@ -93,7 +93,9 @@ func (s *Store) end(c call) error {
 			return err
 		}
 	}
-	return jsonfile.Remove(c.path)
+	// A sync here would be a third of a small write's cost. If a power cut brings
+	// the file back, an edit of the policy made in its last seconds waits for trust.
+	return jsonfile.Inaccessible(os.Remove(c.path))
 }
 
 // restartCalls has the open calls take text as what they began with.
