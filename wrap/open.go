@@ -66,6 +66,8 @@ type Gate struct {
 	rules     atomic.Pointer[rules] // the last good policy
 	started   *policy.Child         // what a running server was started with
 
+	hooksInstalled func() bool
+
 	rounds    rounds
 	schemas   outputSchemas
 	served    served
@@ -134,6 +136,7 @@ func gateWithoutRules(config Config, onVerdict func(Verdict)) (*Gate, error) {
 	if err != nil {
 		return nil, err
 	}
+	g.hooksInstalled = sync.OnceValue(g.anyHooks)
 	if config.Token != "" {
 		grant, err := g.project.Tokens.Verify(config.Token)
 		g.badToken = err

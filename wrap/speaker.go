@@ -18,7 +18,7 @@ import (
 
 // speakerOf says whose call a request is. A hook knows; a wrapper finds what the hook left for it.
 func (g *Gate) speakerOf(req Request) host.Speaker {
-	if g.hooked || req.origin.Resource {
+	if g.hooked || req.origin.Resource || !g.hooksInstalled() {
 		return req.origin.Speaker
 	}
 	link, found := g.project.Conversations().FindLink(req.origin.CallID, req.Tool)
@@ -30,6 +30,13 @@ func (g *Gate) speakerOf(req Request) host.Speaker {
 		speaker.Prompt = link.Prompt
 	}
 	return speaker
+}
+
+// anyHooks reports whether the person has installed the hooks anywhere. A client
+// reads its hooks when it starts its servers, so a wrapper need ask only once.
+func (g *Gate) anyHooks() bool {
+	projects, err := g.project.Conversations().Projects()
+	return len(projects) > 0 || err != nil
 }
 
 // noteSpeaker puts in a call's record whose it is, and what a hook knows of it besides.

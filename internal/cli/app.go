@@ -26,7 +26,7 @@ func Main(args []string) int {
 func newApp() *cli.App {
 	app := &cli.App{
 		Name:                      "grit",
-		Usage:                     "guard an MCP server, and undo what it did",
+		Usage:                     "guard what an agent does in a project, and undo it",
 		Version:                   version(),
 		EnableBashCompletion:      true,
 		DisableSliceFlagSeparator: true,

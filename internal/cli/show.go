@@ -62,7 +62,8 @@ func showCall(c *cli.Context) error {
 	store := p.Store()
 
 	// What the ledger holds can be shown whatever becomes of the diff.
-	mask, maskErr := p.DisplayMask()
+	fileMask, maskErr := history.NewMask(p, p.InsideGuardedCall())
+	mask := fileMask.Text
 	changes, diffErr := measuredChanges(c.Context, store, call)
 	clearProgress()
 	if len(changes) > 0 && maskErr != nil {
@@ -78,7 +79,7 @@ func showCall(c *cli.Context) error {
 	}
 	var diff strings.Builder
 	for _, change := range changes {
-		d, err := diffOf(store, change, mask)
+		d, err := diffOf(store, change, fileMask)
 		if err != nil {
 			diffErr = err
 		} else if asJSON {

@@ -11,6 +11,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/grit-mcp/grit/internal/base/text"
+	"github.com/grit-mcp/grit/internal/history"
 	"github.com/grit-mcp/grit/snap"
 )
 
@@ -37,8 +38,8 @@ func (d fileDiff) print() {
 	printDiff(d.beforeName, d.afterName, d.before, d.after)
 }
 
-func diffOf(store *snap.Store, c snap.Change, mask func(string) string) (fileDiff, error) {
-	path := text.Escape(mask(c.Path))
+func diffOf(store *snap.Store, c snap.Change, mask *history.Mask) (fileDiff, error) {
+	path := text.Escape(mask.Text(c.Path))
 	d := fileDiff{beforeName: "a/" + strings.TrimPrefix(path, "/"), afterName: "b/" + strings.TrimPrefix(path, "/")}
 	note := func(format string, args ...any) { d.notes = append(d.notes, path+": "+fmt.Sprintf(format, args...)) }
 	switch {
@@ -72,7 +73,8 @@ func diffOf(store *snap.Store, c snap.Change, mask func(string) string) (fileDif
 		note("binary; %d to %d bytes", len(before), len(after))
 	default:
 		// Whole files are masked, since a hunk could hold only the middle of a key.
-		if d.before, d.after = mask(string(before)), mask(string(after)); d.before == d.after {
+		d.before, d.after = mask.Content(c.Path, string(before)), mask.Content(c.Path, string(after))
+		if d.before == d.after {
 			note("only masked text changed")
 		}
 	}

@@ -251,6 +251,18 @@ func TestCommandThatDeletesGritsFolderIsUndone(t *testing.T) {
 	})
 }
 
+func TestAgentIsShownNoLineOfADeniedFileThatItDeleted(t *testing.T) {
+	w := newWorld(t, "")
+	c := w.talk("claude", "s")
+	c.Shell("git clean -fXq .env")
+	for _, command := range []string{"grit show " + w.last().ID, "grit diff " + w.last().ID} {
+		out, _ := c.Shell(command)
+		w.has(out, "denied-file")
+		w.lacks(out, "NODE_ENV")
+	}
+	w.has(w.Grit("show", w.log()[0].ID), "NODE_ENV")
+}
+
 func TestGritsOwnFilesDoNotGetInGitsWay(t *testing.T) {
 	w := newWorld(t, "")
 	c := w.talk("claude", "s")
