@@ -31,7 +31,7 @@ fishfile = $(share)/fish/vendor_completions.d/grit.fish
 
 ZSH_FUNCTIONS ?= site-functions
 
-.PHONY: build demo test interop clients lint api cross bench stress man install uninstall dist clean
+.PHONY: build demo test interop conformance clients lint api cross bench stress man install uninstall dist clean
 .DELETE_ON_ERROR:
 
 build: $(BIN)
@@ -48,6 +48,11 @@ test:
 
 interop: $(NPM) internal/dev/interop/profiles/node_modules/go.mod
 	$(GO) test -tags interop -count=1 $(ARGS) ./internal/dev/interop/...
+
+conformance: $(BIN)
+	@node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' || { echo 'make conformance needs Node 22 or later, and npm, on PATH' >&2; exit 1; }
+	@$(MAKE) -s internal/dev/conformance/node_modules/go.mod
+	$(GO) run ./internal/dev/conformance -grit $(BIN) $(ARGS)
 
 # It installs about 1 GB, and needs a network namespace.
 clients: internal/dev/clients/node_modules/go.mod
