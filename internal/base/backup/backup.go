@@ -146,7 +146,8 @@ func (b *Backup) Close(end End) (restored bool, err error) {
 		}
 		var over, open []Call
 		for _, call := range x.Calls {
-			if end.Over(call) {
+			// Nobody will end a call in a project that is gone for good.
+			if end.Over(call) || b.removedOnPurpose(x) {
 				over = append(over, call)
 			} else {
 				open = append(open, call)
