@@ -315,7 +315,9 @@ func (rs *records) superseded(r *record) (overrides []change, err error) {
 			if err != nil {
 				return nil, err
 			}
-			if before.covered() {
+			// A call whose end never came may have run beside the later one. If that one is in doubt, both keep the change.
+			eitherCall := r.detached != 0 && next.isCall() && next.doubts(c) && before.shallow().same(c.before)
+			if before.covered() && !eitherCall {
 				overrides = append(overrides, change{c.path, before.shallow(), c.before})
 			}
 		}
