@@ -229,12 +229,10 @@ func TestUnendedCallKeepsAChangeThatALaterCallIsUnsureOf(t *testing.T) {
 	f := newFixture(t, true)
 	unended, later := f.detach(f.scope), f.detach(f.scope)
 	f.write("a", "either's")
-	f.changes(f.finish(later).Changes, "created a")
+	f.changes(f.finish(later).Changes, "created a uncertain")
 	w := f.resume(unended)
 	defer w.Close()
 	r, err := w.End(false)
 	f.must(err)
-	if f.changes(r.Changes, "created a"); !r.Changes[0].Uncertain {
-		t.Error("the change passes for certain")
-	}
+	f.changes(r.Changes, "created a uncertain")
 }

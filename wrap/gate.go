@@ -14,8 +14,9 @@ func (g *Gate) Authorise(ctx context.Context, req Request) (*Call, error) {
 	d := g.newDecision(ctx, req)
 
 	// A failure inside grit refuses the call at any step. Under monitoring a
-	// denial is only noted, except at the first four, or by an organisation's layer.
+	// denial is only noted, except up to the pause, or by an organisation's layer.
 	d.step("parse", d.unambiguous) // the server will read the message as grit does
+	d.checkOwnFiles()              // "ledger": what an open call deleted from .grit/ has come back
 	d.step("policy", d.readPolicy) // as it is now; a broken edit refuses
 	d.step("identity", d.identify) // a declared agent, and a live token if there is or must be one
 	d.step("pause", d.notPaused)   // the emergency stop
@@ -74,7 +75,7 @@ func (g *Gate) Complete(ctx context.Context, call *Call, reply Reply) ([]byte, e
 	c.step("timeout", c.inTime)
 	c.step("size", c.underCap)
 	c.step("parse", c.resultUnambiguous)
-	c.always("changes", c.restoreOwnFiles)   // what it deleted from .grit/ comes back
+	c.always("ledger", c.restoreOwnFiles)    // what it deleted from .grit/ comes back
 	c.always("changes", c.measure)           // also after an error, a cancellation or a refusal
 	c.always("approval", c.recordClientsYes) // a held call that its client has run
 	if c.hasResult() {

@@ -1,6 +1,9 @@
 package wrap
 
 import (
+	"errors"
+
+	"github.com/grit-mcp/grit/internal/base/backup"
 	"github.com/grit-mcp/grit/internal/project/gitrefs"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/policy"
@@ -27,6 +30,13 @@ func (d *decision) noteGit(record *ledger.Record) {
 	record.GitHead, record.GitBranch = state.Head, state.Branch
 	if d.reachesBeyond() {
 		d.git = state
+	}
+}
+
+// checkOwnFiles tells a record that cannot be put back from a policy that cannot be read.
+func (d *decision) checkOwnFiles() {
+	if errors.As(d.policyErr, new(backup.Error)) {
+		d.step("ledger", d.readPolicy)
 	}
 }
 

@@ -30,8 +30,9 @@ func (g *Gate) currentPolicy() *currentPolicy {
 		if p.err != nil || !p.rules.outdated() {
 			break
 		}
+		wasProtecting := g.project.Own.Protecting() // the call may end, and put it back, during the reload
 		p.rules, p.err = g.reload()
-		if !g.project.Own.Protecting() {
+		if !wasProtecting && !g.project.Own.Protecting() {
 			break
 		}
 	}

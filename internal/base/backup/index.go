@@ -42,7 +42,7 @@ func (b *Backup) locked(do func(*index) error) error {
 		return err
 	}
 	b.kept = nil
-	return hint.With(fmt.Errorf("cannot keep %s safe: %w", b.own, err),
+	return hint.With(Error{fmt.Errorf("cannot keep %s safe: %w", b.own, err)},
 		"make sure that the disk has room, that you can write there and in %s, and that no grit process is suspended", filepath.Dir(b.dir))
 }
 
@@ -140,3 +140,8 @@ func lock(path string) (fd int, size int64, err error) {
 		time.Sleep(200 * time.Microsecond)
 	}
 }
+
+// An Error is a failure to keep or to put back the files.
+type Error struct{ error }
+
+func (e Error) Unwrap() error { return e.error }
