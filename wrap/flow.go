@@ -27,10 +27,11 @@ func policyLabel(label state.Label) policy.Label {
 
 func (d *decision) labelAllows() error {
 	tool := d.tool.Tool
-	if d.onlyReads {
-		tool = d.tool.reading().Tool
+	check := func(label policy.Label) (policy.Response, *policy.Denial) {
+		label.Untrusted = label.Untrusted && !d.onlyReads // that stops only writes, whatever any layer says of the tool
+		return d.agent.CheckFlow(tool, label)
 	}
-	if response, _ := d.agent.CheckFlow(tool, policy.Label{Untrusted: true, Secret: true}); response == policy.Allow {
+	if response, _ := check(policy.Label{Untrusted: true, Secret: true}); response == policy.Allow {
 		return nil // whatever the label is
 	}
 	own, err := d.ownLabel()
@@ -38,16 +39,16 @@ func (d *decision) labelAllows() error {
 		return err
 	}
 	label := own.Join(d.variablesLabel())
-	response, why := d.agent.CheckFlow(tool, policyLabel(label))
+	response, why := check(policyLabel(label))
 	if response == policy.Allow {
 		return nil
 	}
 	what, cause, key := "untrusted content", label.Untrusted, "tainted_write"
-	if bySecret, _ := d.agent.CheckFlow(tool, policy.Label{Secret: label.Secret != ""}); bySecret != policy.Allow {
+	if bySecret, _ := check(policy.Label{Secret: label.Secret != ""}); bySecret != policy.Allow {
 		what, cause, key = "a secret", label.Secret, "the tool's clearance"
 	}
 	stop := deny(why.Rule, why.Reason+"; that was in "+cause, why.Hint)
-	if byOwn, _ := d.agent.CheckFlow(tool, policyLabel(own)); byOwn != response { // clearing the label would not help
+	if byOwn, _ := check(policyLabel(own)); byOwn != response { // clearing the label would not help
 		stop = deny(why.Rule, fmt.Sprintf("a variable in the arguments holds %s, from %s", what, cause), "leave the variable out, or change "+key)
 	}
 	switch response {

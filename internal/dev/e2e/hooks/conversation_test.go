@@ -139,6 +139,15 @@ func TestConversationOutlivesItsWorktree(t *testing.T) {
 	}
 }
 
+func TestTaintedAgentMayReadUnderAPersonsLayer(t *testing.T) {
+	w := newWorld(t, "[builtin.web]\nuntrusted = true")
+	w.Write("../home/.config/grit/policy.toml", "[agents.default]\ntainted_write = \"deny\"")
+	c := w.talk("claude", "tainted")
+	c.Before("WebFetch", `{"url":"https://example.com"}`).After("a page")
+	w.want(c, c.Before("Bash", `{"command":"ls"}`).Answer, "")
+	w.want(c, c.Before("Bash", `{"command":"touch x"}`).Answer, "deny", "grit/policy.toml:2")
+}
+
 func TestEachConversationHasItsOwnLabel(t *testing.T) {
 	w := newWorld(t, "[builtin.web]\nuntrusted = true\n[agents.default]\ntainted_write = \"deny\"")
 	tainted, clean := w.talk("claude", "tainted"), w.talk("claude", "clean")
