@@ -178,6 +178,9 @@ func (d *decision) checkView(v view, call []byte, rewrite bool, resolved map[str
 }
 
 func (d *decision) containResources() error {
+	if d.gate.config.URL != "" { // Its file URIs name files of its own.
+		return nil
+	}
 	p := pathCheck{rules: d.tool.paths()}
 	for _, uri := range d.origin.URIs {
 		if argpath.IsLocal(uri) {

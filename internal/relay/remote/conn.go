@@ -57,13 +57,14 @@ type Conn struct {
 	handling sync.Mutex    // held while the handler runs
 	greeting chan struct{} // holds a token while grit repeats the handshake
 
-	mu       sync.Mutex
-	changed  sync.Cond // signalled when notices falls
-	notices  int
-	requests map[string]*post // those that have no reply yet, by id
-	barrier  <-chan struct{}  // closed when the last step of the client's handshake is over
-	hello    *post            // the client's initialize
-	session  *session         // nil until the server has answered that, and once it has expired
+	mu        sync.Mutex
+	changed   sync.Cond // signalled when notices falls
+	notices   int
+	requests  map[string]*post // those that have no reply yet, by id
+	barrier   <-chan struct{}  // closed when the last step of the client's handshake is over
+	hello     *post            // the client's initialize
+	lockedOut *Failure         // that of the last server/discover, if it needed a login
+	session   *session         // nil until the server has answered that, and once it has expired
 }
 
 // Open returns a connection, and sends nothing yet.
@@ -174,13 +175,20 @@ func (c *Conn) request(p *post) {
 			failure = c.exchange(p, s, c.deliver)
 		}
 	}
+	if p.method == protocol.Discover {
+		c.noteDiscovery(failure)
+	}
 	owed := c.settle(p.id, p) != nil
 	if failure == nil || !owed || p.ctx.Err() != nil {
 		return
 	}
+	c.fail(p.id, failure)
+}
+
+func (c *Conn) fail(id rpc.ID, failure *Failure) {
 	c.handling.Lock()
 	defer c.handling.Unlock()
-	c.handler.Failed(p.id, failure)
+	c.handler.Failed(id, failure)
 }
 
 // notify sends a notification or a reply. target is the request that it cancels, if any.

@@ -52,14 +52,24 @@ func (s *session) isLost(resp *http.Response, body []byte) bool {
 func (c *Conn) initialize(p *post) *Failure {
 	c.mu.Lock()
 	c.hello = p
-	old := c.session
+	old, lockedOut := c.session, c.lockedOut
 	c.mu.Unlock()
 	c.forget(old)
 
+	modernOnly := false
 	failure := c.greet(p, func(m rpc.Message, s *session) {
+		if s == nil && lockedOut != nil {
+			modernOnly = true
+			return
+		}
 		c.adopt(s) // This comes first, since the client goes on as soon as it has the reply.
 		c.deliver(m)
 	})
+	if modernOnly { // The client has fallen back only for want of a login, and must be told that.
+		c.settle(p.id, p)
+		c.fail(p.id, &Failure{Err: hint.With(lockedOut.Err, "%s, after restarting the server in the client", hint.Of(lockedOut))})
+		return nil
+	}
 	if failure == nil || !failure.needsLogin {
 		return failure
 	}
@@ -72,6 +82,16 @@ func (c *Conn) initialize(p *post) *Failure {
 	c.deliver(m)
 	c.work.Go(c.awaitLogin)
 	return nil
+}
+
+// noteDiscovery remembers whether a client's first try, in the modern era, has failed for want of a login.
+func (c *Conn) noteDiscovery(failure *Failure) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lockedOut = nil
+	if failure != nil && failure.needsLogin {
+		c.lockedOut = failure
+	}
 }
 
 // greet sends initialize, and gives the reply to done, with the session that it starts, if any.
@@ -158,7 +178,7 @@ func (c *Conn) sessionFor(p *post) (*session, *Failure) {
 	defer again.cancel()
 	failure := c.greet(again, func(_ rpc.Message, started *session) { s = started })
 	if failure == nil && s == nil {
-		failure = &Failure{Err: hint.With(errors.New("the server refused to start a session"), "restart the server in your client")}
+		failure = &Failure{Err: hint.With(errors.New("the server refused to start a session, as one does that speaks only a newer revision"), "restart the server in your client")}
 	}
 	if failure == nil {
 		ready := newPost(ctx, rpc.Request("", protocol.Initialized, []byte("{}")))

@@ -9,9 +9,12 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/grit-mcp/grit/internal/dev/testkit"
 )
 
 type slice struct {
@@ -35,7 +38,11 @@ func (b *Bench) Remote() error {
 	guard := []string{b.grit, "run", "--name", "bench", "--url", web.URL}
 	guarded := b.command(project, guard...)
 	guarded.Stderr = os.Stderr
-	if err := b.compareClients(&mcp.StreamableClientTransport{Endpoint: web.URL}, &mcp.CommandTransport{Command: guarded}); err != nil {
+	if err := testkit.Build(b.dir, "./internal/dev/bench/bridge"); err != nil {
+		return err
+	}
+	bridged := b.command(project, filepath.Join(b.dir, "bridge"), web.URL)
+	if err := b.compareClients(&mcp.StreamableClientTransport{Endpoint: web.URL}, &mcp.CommandTransport{Command: bridged}, &mcp.CommandTransport{Command: guarded}); err != nil {
 		return err
 	}
 
@@ -55,12 +62,12 @@ func (b *Bench) Remote() error {
 }
 
 // compareClients times go-sdk's client on each transport, in turns.
-func (b *Bench) compareClients(direct, guarded mcp.Transport) error {
+func (b *Bench) compareClients(direct, bridged, guarded mcp.Transport) error {
 	const blocks, calls, length = 10, 300, 200
 	ctx := context.Background()
 	var sessions []*mcp.ClientSession
-	for _, transport := range []mcp.Transport{direct, guarded} {
-		session, err := mcp.NewClient(&mcp.Implementation{Name: "bench", Version: "1"}, nil).Connect(ctx, transport, nil)
+	for _, transport := range []mcp.Transport{direct, bridged, guarded} {
+		session, err := mcp.NewClient(&mcp.Implementation{Name: "bench", Version: "1"}, nil).Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: "2025-11-25"})
 		if err != nil {
 			return err
 		}
@@ -88,7 +95,8 @@ func (b *Bench) compareClients(direct, guarded mcp.Transport) error {
 			}
 		}
 	}
-	without, with := median(times[0]), median(times[1])
-	fmt.Fprintf(b.w, "round trip over HTTP, 200 B (target 1.5x):  direct %v  grit %v (%.2fx)\n", without, with, ratio(with, without))
+	without, least, with := median(times[0]), median(times[1]), median(times[2])
+	fmt.Fprintf(b.w, "round trip over HTTP, 200 B (target 1.5x):  direct %v  bridge %v (%.2fx)  grit %v (%.2fx)\n",
+		without, least, ratio(least, without), with, ratio(with, without))
 	return nil
 }

@@ -1,5 +1,5 @@
 // Client is what the conformance suite starts in order to test grit. It speaks
-// only stdio, so all HTTP is grit's, and it plays the person who is asked to log in.
+// only stdio, so all HTTP is grit's, and it plays the person who is asked to log in, or to restart.
 //
 //	client GRIT URL        plays the scenario in the environment
 //	client browse ADDRESS  is the browser, and follows the redirects
@@ -23,6 +23,7 @@ import (
 const (
 	policy    = "version = 1\n[servers.suite.tools.\"*\"]\n"
 	maxLogins = 3
+	maxStarts = 2
 )
 
 type call struct {
@@ -68,6 +69,24 @@ func (p *player) run(ctx context.Context) (err error) {
 		return err
 	}
 
+	for range maxStarts {
+		err = p.connect(ctx)
+		if !says(err, "restart") {
+			break
+		}
+		if says(err, "grit login") {
+			if err := p.logIn(); err != nil {
+				return err
+			}
+		}
+	}
+	return err
+}
+
+func says(err error, words string) bool { return err != nil && strings.Contains(err.Error(), words) }
+
+// connect plays the scenario with one wrapper.
+func (p *player) connect(ctx context.Context) error {
 	client := mcp.NewClient(&mcp.Implementation{Name: "conformance", Version: "1"}, &mcp.ClientOptions{ElicitationHandler: p.accept})
 	session, err := client.Connect(ctx, &mcp.CommandTransport{Command: p.command("run", "--name", "suite", "--url", p.url)}, nil)
 	if err != nil {
@@ -79,7 +98,7 @@ func (p *player) run(ctx context.Context) (err error) {
 	}
 	for {
 		err := p.useServer(ctx, session)
-		if err == nil || !strings.Contains(err.Error(), "grit login") || p.logins == maxLogins {
+		if !says(err, "grit login") || p.logins == maxLogins {
 			return err
 		}
 		if err := p.logIn(); err != nil {

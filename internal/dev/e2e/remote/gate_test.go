@@ -18,6 +18,8 @@ func TestRemoteToolsPassTheSameGate(t *testing.T) {
 	want(t, s.Call("checked", outside).Refusal().Step, "path")
 	want(t, s.Call("undeclared", "{}").Refusal().Step, "tool")
 
+	want(t, s.Request("resources/read", `{"uri":"file:///on/the/server"}`).Line, "fine")
+
 	const exact = `{"jsonrpc":"2.0", "id":9007199254740993,"method":"tools/call","params":{"name":"work","arguments":{"n":1.0e400}}}`
 	s.Send(exact)
 	s.Reply("9007199254740993")

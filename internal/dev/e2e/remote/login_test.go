@@ -140,6 +140,22 @@ func TestLoginAndLogoutCountFromTheNextCall(t *testing.T) {
 	want(t, s.Call("work", "{}").Text(), command)
 }
 
+func TestModernOnlyServerStillNamesTheLogin(t *testing.T) {
+	t.Parallel()
+	far := newServer(t, func(w http.ResponseWriter, m message) bool {
+		if m.RPC == "initialize" {
+			w.WriteHeader(http.StatusBadRequest)
+			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32020,"message":"too old"}}`, m.ID)
+		} else {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		return true
+	})
+	s := start(testkit.NewProject(t, everyTool), far.URL)
+	s.Request("server/discover", `{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}}`)
+	want(t, s.Request("initialize", hello).Line, "grit login --url", "restarting")
+}
+
 func TestEightWrappersRefreshOnce(t *testing.T) {
 	t.Parallel()
 	for _, cause := range []string{"expired", "rejected"} {
