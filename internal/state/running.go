@@ -59,26 +59,35 @@ func (s *Store) Register(w Wrapper) (leave func(), err error) {
 }
 
 // lockedEntry creates a file and locks it. Between the two, another wrapper
-// may take it for stale and remove it; then it starts again.
-func lockedEntry(dir string) (*os.File, error) {
+// may take it for stale and remove it, and a call that is deleting .grit/ may
+// take its folder at any point; then it starts again.
+func lockedEntry(dir string) (f *os.File, err error) {
+	const tries = 100
+	for range tries {
+		f, err = createLocked(dir)
+		if !errors.Is(err, os.ErrNotExist) && !errors.Is(err, unix.EINTR) {
+			break
+		}
+	}
+	return f, err
+}
+
+func createLocked(dir string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	for {
-		f, err := os.CreateTemp(dir, "*.json")
-		if err != nil {
-			return nil, err
-		}
-		if err = unix.Flock(int(f.Fd()), unix.LOCK_EX); err == nil {
-			if _, err = os.Lstat(f.Name()); err == nil {
-				return f, nil
-			}
-		}
-		_ = f.Close()
-		if !errors.Is(err, os.ErrNotExist) && !errors.Is(err, unix.EINTR) {
-			return nil, err
-		}
+	f, err := os.CreateTemp(dir, "*.json")
+	if err != nil {
+		return nil, err
 	}
+	if err = unix.Flock(int(f.Fd()), unix.LOCK_EX); err == nil {
+		_, err = os.Lstat(f.Name())
+	}
+	if err != nil {
+		_ = f.Close() // nothing was written
+		return nil, err
+	}
+	return f, nil
 }
 
 // alive returns the names of the written entries that are locked. It calls
