@@ -95,7 +95,7 @@ func (s *Store) end(c call) error {
 	}
 	// A sync here would be a third of a small write's cost. If a power cut brings
 	// the file back, an edit of the policy made in its last seconds waits for trust.
-	if err := os.Remove(c.path); !errors.Is(err, os.ErrNotExist) { // another process may have ended it too
+	if err := os.Remove(c.path); !errors.Is(err, fs.ErrNotExist) { // another process may have ended it too
 		return jsonfile.Inaccessible(err)
 	}
 	return nil

@@ -147,3 +147,13 @@ func TestATextThatReturnsDuringACallHoldsNothing(t *testing.T) {
 	s.end("3")
 	s.want("[]")
 }
+
+func TestTwoProcessesMayEndOneCall(t *testing.T) {
+	s := newScene(t, "a")
+	s.begin("1")
+	slower := Open(s.keys)
+	c, _, err := readCall(slower.callPath("/project", "1"))
+	s.must(err)
+	s.must(Open(s.keys).End("/project", "1"))
+	s.must(slower.end(c))
+}
