@@ -337,7 +337,8 @@ func TestLedgerOfTheRelease(t *testing.T) {
 	f.SetPolicy("[servers.testserver.tools.sh]\npaths = []\n")
 	f.sh("seq 9 > a; touch z")()
 	f.repository()
-	f.sh("git checkout -q -b other; git commit -q --allow-empty -m other; git checkout -q main; sleep 0.05")()
+	// The release records no HEAD, and the reflog cannot order two checkouts in one second around a call.
+	f.sh("git checkout -q -b other; git commit -q --allow-empty -m other; git checkout -q main; sleep 1.05")()
 	released := func(args ...string) { f.Must(f.Command(testkit.Released(t), args...).Run()) }
 	for _, script := range []string{"sed 1d a > t; mv t a", "rm z"} {
 		released("call", "sh", `{"script":"`+script+`"}`, "--", "testserver")
