@@ -27,6 +27,7 @@ type head struct {
 	seq   ID
 	hash  digest
 	key   string
+	note  string // as it was signed
 	path  string // where it was read
 	// An optional head is an interim one whose records may rightly be gone.
 	optional bool
@@ -73,7 +74,13 @@ func (p *headParser) parse(data []byte, format string) (head, error) {
 	return h, err
 }
 
-func parseHead(data []byte) (head, error) { return parseNote(data, headFormat) }
+// parseHead reads a head that was kept elsewhere. It may be an interim one, which [Since] gives out.
+func parseHead(data []byte) (head, error) {
+	if bytes.Contains(data, []byte(interimTitle)) {
+		return parseNote(data, interimFormat)
+	}
+	return parseNote(data, headFormat)
+}
 
 // parseNote checks a head against the key that it names. Whose key that is
 // is for the caller to judge.
@@ -99,6 +106,7 @@ func parseNote(data []byte, format string) (h head, err error) {
 	if err != nil || n.Text != h.text(format) {
 		return head{}, errors.New("has a bad signature")
 	}
+	h.note = string(data)
 	return h, nil
 }
 

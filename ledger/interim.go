@@ -19,7 +19,8 @@ import (
 // until the system starts again. After that it counts if the chain holds it.
 
 const (
-	interimFormat = "grit audit interim head v%d\nchain %s\nseq %d\nhash %x\nkey %s\n"
+	interimTitle  = "grit audit interim head"
+	interimFormat = interimTitle + " v%d\nchain %s\nseq %d\nhash %x\nkey %s\n"
 	// The boot follows the note. It needs no signature, since only the copy in the key folder binds.
 	bootKey = "\nboot "
 	// interimSize is fixed, so that one write replaces the file in place. A rename would flush it.

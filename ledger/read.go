@@ -64,9 +64,17 @@ func Entries(gritDir string, from ID) iter.Seq2[*Call, error] {
 	}
 }
 
-// merge passes on the calls with ids from..to. A call is complete once the
-// records near it are read, since any others are on the late list.
+// merge passes on the calls with ids from..to.
 func (r *reader) merge(from, to ID, yield func(*Call) bool) error {
+	return r.gather(from, to, func(c *Call) bool {
+		c.inferOutcome(r.lock.alive)
+		return yield(c)
+	})
+}
+
+// gather is merge, but gives no outcome to a call that has no result. A call is
+// complete once the records near it are read, since any others are on the late list.
+func (r *reader) gather(from, to ID, yield func(*Call) bool) error {
 	late := map[ID][]int64{}
 	for e, err := range r.list(lateList) {
 		if err != nil {
@@ -92,7 +100,6 @@ func (r *reader) merge(from, to ID, yield func(*Call) bool) error {
 					return false, err
 				}
 			}
-			c.inferOutcome(r.lock.alive)
 			c.mergeChanges()
 			if !yield(c) {
 				return false, nil

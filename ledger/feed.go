@@ -1,0 +1,287 @@
+package ledger
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/grit-mcp/grit/internal/base/hint"
+)
+
+// A feed is one pass of [Since] over one chain, as far as that went when the pass began.
+type feed struct {
+	*reader
+	cursor   Cursor
+	head     head // the newest
+	tip      tip
+	replaced bool // the chain was set aside, so none of its calls will get a result
+}
+
+// openFeed starts at the chain's beginning if the cursor is another chain's.
+func openFeed(dir string, heads []head, from Cursor) (*feed, error) {
+	if from.Chain != heads[0].chain {
+		from = Cursor{Chain: heads[0].chain}
+	}
+	r, err := openReader(dir)
+	if err != nil {
+		return nil, err
+	}
+	f := &feed{reader: r, cursor: from}
+	if err := f.check(r.binding(heads)); err != nil {
+		r.close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// check verifies all that the pass will read, and finds its end.
+func (f *feed) check(heads []head) error {
+	if err := f.holdsCursor(); err != nil {
+		return err
+	}
+	if _, err := f.holds(heads); err != nil {
+		return err
+	}
+	f.head = slices.MaxFunc(heads, func(a, b head) int { return cmp.Compare(a.seq, b.seq) })
+
+	start, err := f.seek(f.cursor.Done)
+	if err != nil {
+		return err
+	}
+	if start.seq != 0 {
+		f.tip.advance(&start.header, start.text)
+	}
+	for l, err := range f.lines(start.end) {
+		if err != nil {
+			return err
+		}
+		_, err = f.tip.step(l.text)
+		if err == errNewer {
+			return err
+		}
+		if err != nil {
+			return damaged(err)
+		}
+	}
+	// A head vouches that its records are on disk. An interim one does not.
+	if f.tip.seq > heads[0].seq && f.tip.seq > f.cursor.Seq {
+		return f.syncEnd()
+	}
+	return nil
+}
+
+func (f *feed) holdsCursor() error {
+	if f.cursor.Seq == 0 {
+		return nil
+	}
+	e, err := f.seek(f.cursor.Seq)
+	if err != nil {
+		return err
+	}
+	var what string
+	switch {
+	case e.seq != f.cursor.Seq:
+		what = "cut: it no longer has"
+	case digest(sha256.Sum256(e.text)).String() != f.cursor.Hash:
+		what = "rewritten: it has another"
+	default:
+		return nil
+	}
+	return hint.With(fmt.Errorf("the audit chain was %s record %d, where the last run stopped", what, f.cursor.Seq),
+		"`grit audit verify --head FILE` checks it against a head that was kept elsewhere; put back a good copy, or run `grit audit restart`")
+}
+
+// syncEnd syncs the last segment. Each one before it was synced when it was full.
+func (f *feed) syncEnd() error {
+	file, err := os.Open(f.path(f.segments[len(f.segments)-1].number))
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+// run yields the items. The cursor stays put until all that concerns earlier
+// entries has been yielded, so a reader that stops before then gets that again.
+func (f *feed) run(yield func(Item) error) error {
+	answered, err := f.yieldUpdates(yield)
+	if err != nil {
+		return err
+	}
+	running, err := f.yieldEnded(answered, yield)
+	if err != nil {
+		return err
+	}
+	f.cursor.Seq, f.cursor.Hash, f.cursor.Running = f.tip.seq, f.tip.hash.String(), running
+	if err := f.yieldHead(yield); err != nil {
+		return err
+	}
+	if err := f.yieldNew(yield); err != nil {
+		return err
+	}
+	f.cursor.Done = f.tip.seq
+	return yield(Item{Cursor: f.cursor})
+}
+
+// yieldUpdates yields the entries that were yielded before, and have been added
+// to. It returns the running calls that have got a result.
+func (f *feed) yieldUpdates(yield func(Item) error) (answered map[ID]bool, _ error) {
+	if f.cursor.Done == 0 {
+		return nil, nil
+	}
+	start, err := f.seek(f.cursor.Seq)
+	if err != nil {
+		return nil, err
+	}
+	answered = map[ID]bool{}
+	var updated ID // one update may take several lines in a row
+	for e, err := range f.records(start.end) {
+		_, running := slices.BinarySearch(f.cursor.Running, e.ref)
+		switch {
+		case err != nil:
+		case e.kind != KindResult && e.kind != KindChanges, e.ref == 0, e.ref > f.cursor.Done:
+		case running:
+			answered[e.ref] = answered[e.ref] || e.kind == KindResult
+		case e.ref != updated:
+			updated = e.ref
+			err = f.yieldUpdate(e, yield)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return answered, nil
+}
+
+func (f *feed) yieldUpdate(e entry, yield func(Item) error) error {
+	s, err := decode(e.text)
+	if err != nil {
+		return err
+	}
+	c, err := f.find(e.ref)
+	if c == nil || err != nil { // a call may have begun in an earlier chain
+		return err
+	}
+	return yield(Item{Cursor: f.cursor, Time: s.Time, Entry: c, Update: e.seq})
+}
+
+// yieldEnded yields the cursor's running calls that have ended, and returns the others.
+func (f *feed) yieldEnded(answered map[ID]bool, yield func(Item) error) (running []ID, _ error) {
+	for _, id := range f.cursor.Running {
+		c, err := f.endedCall(id, answered[id])
+		switch {
+		case err != nil:
+		case c == nil:
+			running = append(running, id)
+		default:
+			err = yield(Item{Cursor: f.cursor, Time: c.Time, Entry: c})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return running, nil
+}
+
+// endedCall returns nil for a call that is still running. That takes only its first record to tell.
+func (f *feed) endedCall(id ID, answered bool) (*Call, error) {
+	e, err := f.seek(id)
+	if err != nil {
+		return nil, err
+	}
+	if e.seq != id || !e.opensCall() {
+		return nil, damaged(fmt.Errorf("record %d is missing or was changed", id))
+	}
+	c, err := newCall(e.text)
+	if err != nil {
+		return nil, err
+	}
+	if !answered {
+		if ended, err := f.hasEnded(c); !ended {
+			return nil, err
+		}
+	}
+	if err := f.gather(id, id, func(whole *Call) bool { c = whole; return false }); err != nil {
+		return nil, err
+	}
+	if ended, err := f.hasEnded(c); !ended {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (f *feed) yieldHead(yield func(Item) error) error {
+	if f.head.seq <= f.cursor.Head {
+		return nil
+	}
+	e, err := f.seek(f.head.seq)
+	if err != nil {
+		return err
+	}
+	s, err := decode(e.text)
+	if err != nil {
+		return err
+	}
+	f.cursor.Head = f.head.seq
+	return yield(Item{Cursor: f.cursor, Time: s.Time, Head: []byte(f.head.note)})
+}
+
+func (f *feed) yieldNew(yield func(Item) error) error {
+	var failed error
+	err := f.gather(f.cursor.Done+1, f.tip.seq, func(c *Call) bool {
+		var ended bool
+		ended, failed = f.hasEnded(c)
+		f.cursor.Done = c.ID
+		if ended {
+			failed = yield(Item{Cursor: f.cursor, Time: c.Time, Entry: c})
+		} else {
+			f.cursor.Running = append(f.cursor.Running, c.ID)
+		}
+		return failed == nil
+	})
+	return cmp.Or(failed, err)
+}
+
+// hasEnded gives its outcome to a call from gather, and reports whether that is its last.
+func (f *feed) hasEnded(c *Call) (bool, error) {
+	hasResult := c.Outcome != ""
+	c.inferOutcome(f.lock.alive)
+	switch {
+	case hasResult:
+		return true, nil
+	case f.replaced:
+		if c.Outcome == Running {
+			c.Outcome = Interrupted
+		}
+		return true, nil
+	case c.Outcome == Held:
+		// A held call with a snapshot is one that its client is asking about, and may yet run.
+		return c.Window == "" || !c.client.Running(), nil
+	case c.Outcome == Interrupted:
+		// Its writer is gone now, but may have written the result after this pass began.
+		answered, err := f.answeredSince(c.ID)
+		return err == nil && !answered, err
+	}
+	return c.Outcome != Running, nil
+}
+
+// answeredSince reports whether a call has a result among the records that this pass does not see.
+func (f *feed) answeredSince(id ID) (bool, error) {
+	now, err := openChain(f.dir)
+	if err != nil || now.size() == f.size() && len(f.tip.torn) == 0 {
+		return false, err
+	}
+	defer now.close()
+	end, err := now.seek(f.tip.seq)
+	if err != nil {
+		return false, err
+	}
+	for e, err := range now.records(end.end) {
+		if err != nil || e.kind == KindResult && e.ref == id {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
