@@ -17,7 +17,7 @@ import (
 func auditCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "audit",
-		Usage: "check, export or restart the audit chain",
+		Usage: "check, export, send or restart the audit chain",
 		Subcommands: []*cli.Command{
 			{
 				Name: "verify", Usage: "check the project's chain, or the copy in DIR", ArgsUsage: "[DIR]", Action: auditVerify,
@@ -29,6 +29,7 @@ func auditCommand() *cli.Command {
 			},
 			{Name: "key", Usage: "print the public key that checks this machine's heads", Action: auditKey, Flags: []cli.Flag{jsonFlag()}},
 			{Name: "export", Usage: "copy the chain and a fresh head to DIR", ArgsUsage: "DIR", Action: auditExport},
+			auditSendCommand(),
 			{Name: "restart", Usage: "set a lost or damaged chain aside, and start a new one", Action: auditRestart},
 		},
 	}
@@ -119,7 +120,7 @@ func readTrust(c *cli.Context) (trust ledger.Trust, err error) {
 	if c.IsSet("head") {
 		trust.Head, err = read("head", c.String("head"))
 	}
-	return trust, hint.With(err, "give a saved copy of .grit/audit/head")
+	return trust, hint.With(err, "give a saved copy of .grit/audit/head, or a head that `grit audit send` sent")
 }
 
 func notProved(r *ledger.Report, trust ledger.Trust) []string {
