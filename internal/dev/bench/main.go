@@ -1,6 +1,6 @@
 // Bench makes the measurements in grit-performance(7). It is run as:
 //
-//	make bench ARGS="[-wrapper 'COMMAND PREFIX'] [calls] [memory] [remote] [history] [undo] [timeline] [hooks] [deletion] [alarms] [recall] [scan] [commands]"
+//	make bench ARGS="[-wrapper 'COMMAND PREFIX'] [calls] [memory] [remote] [history] [send] [undo] [timeline] [hooks] [deletion] [alarms] [recall] [scan] [commands]"
 package main
 
 import (
@@ -48,7 +48,7 @@ func run(grit string, names, wrapper []string) error {
 		return err
 	}
 	parts := map[string]func() error{
-		"calls": b.RoundTrips, "layers": b.Layers, "memory": b.Memory, "remote": b.Remote, "history": b.History,
+		"calls": b.RoundTrips, "layers": b.Layers, "memory": b.Memory, "remote": b.Remote, "history": b.History, "send": b.Send,
 		"timeline": func() error { return undo.Timeline(os.Stdout, grit) },
 		"undo":     func() error { return undo.Run(os.Stdout, grit) },
 		"deletion": func() error { return undo.Deletion(os.Stdout, grit) },
@@ -59,7 +59,7 @@ func run(grit string, names, wrapper []string) error {
 		"commands": func() error { return commands.Run(os.Stdout, dir, "internal/dev/interop/node_modules") },
 	}
 	if len(names) == 0 {
-		names = []string{"calls", "layers", "memory", "remote", "history", "undo", "timeline", "hooks", "deletion", "alarms", "recall", "scan", "commands"}
+		names = []string{"calls", "layers", "memory", "remote", "history", "send", "undo", "timeline", "hooks", "deletion", "alarms", "recall", "scan", "commands"}
 	}
 	fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
 	for _, name := range names {
