@@ -205,9 +205,12 @@ func hasOpen(pid int, id fileID) bool {
 }
 
 func describe(pid int) Process {
-	p := Process{PID: max(pid, 0)}
 	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // without it the number must do
-	stat := string(data)
+	return parseStat(pid, string(data))
+}
+
+func parseStat(pid int, stat string) Process {
+	p := Process{PID: max(pid, 0)}
 	open, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
 	fields := strings.Fields(stat[end+1:])
 	if open < 0 || end < open || len(fields) < 13 {

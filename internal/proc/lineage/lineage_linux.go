@@ -20,10 +20,7 @@ func scope() (string, error) {
 	return strings.TrimSpace(string(boot)) + " " + namespace, err
 }
 
-// inspect reads "pid (name) state parent ...". The name may hold anything, so
-// it ends at the last bracket.
 func inspect(pid int) (facts, error) {
-	const stateAt, parentAt, startedAt = 0, 1, 19
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	if errors.Is(err, syscall.ESRCH) {
 		return facts{}, fs.ErrNotExist
@@ -31,6 +28,13 @@ func inspect(pid int) (facts, error) {
 	if err != nil {
 		return facts{}, err
 	}
+	return parseStat(stat)
+}
+
+// parseStat reads "pid (name) state parent ...". The name may hold anything, so
+// it ends at the last bracket.
+func parseStat(stat []byte) (facts, error) {
+	const stateAt, parentAt, startedAt = 0, 1, 19
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 	if len(fields) <= startedAt {
 		return facts{}, errors.New("its status is cut short")
