@@ -163,6 +163,7 @@ linters:
             - github.com/grit-mcp/grit/vault
             - github.com/grit-mcp/grit/ledger
             - github.com/grit-mcp/grit/internal/project
+            - github.com/grit-mcp/grit/internal/host/protocol
             - github.com/grit-mcp/grit/internal/relay/remote
             - github.com/grit-mcp/grit/internal/history
             - github.com/grit-mcp/grit/wrap

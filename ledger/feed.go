@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 
@@ -106,11 +107,7 @@ func (f *feed) syncEnd() error {
 // run yields the items. The cursor stays put until all that concerns earlier
 // entries has been yielded, so a reader that stops before then gets that again.
 func (f *feed) run(yield func(Item) error) error {
-	answered, err := f.yieldUpdates(yield)
-	if err != nil {
-		return err
-	}
-	running, err := f.yieldEnded(answered, yield)
+	running, err := f.yieldEarlier(yield)
 	if err != nil {
 		return err
 	}
@@ -125,112 +122,116 @@ func (f *feed) run(yield func(Item) error) error {
 	return yield(Item{Cursor: f.cursor})
 }
 
-// yieldUpdates yields the entries that were yielded before, and have been added
-// to. It returns the running calls that have got a result.
-func (f *feed) yieldUpdates(yield func(Item) error) (answered map[ID]bool, _ error) {
+// yieldEarlier yields the cursor's running calls that have ended, and the entries
+// that have been added to since they were yielded. It returns the calls that still run.
+func (f *feed) yieldEarlier(yield func(Item) error) (running []ID, _ error) {
+	due, err := f.addedTo()
+	if err != nil {
+		return nil, err
+	}
+	// While a call has only its first record, that alone tells whether it still runs.
+	for _, id := range f.cursor.Running {
+		if due[id] != 0 {
+			continue
+		}
+		switch ended, err := f.endedWithoutResult(id); {
+		case err != nil:
+			return nil, err
+		case ended:
+			due[id] = id
+		default:
+			running = append(running, id)
+		}
+	}
+	if len(due) == 0 {
+		return running, nil
+	}
+
+	ids := slices.Sorted(maps.Keys(due))
+	var failed error
+	err = f.gather(ids[0], ids[len(ids)-1], func(id ID) bool { return due[id] != 0 }, func(c *Call) bool {
+		_, wasRunning := slices.BinarySearch(f.cursor.Running, c.ID)
+		ended, err := f.hasEnded(c)
+		switch {
+		case err != nil:
+			failed = err
+		case !wasRunning:
+			failed = f.yieldUpdate(c, due[c.ID], yield)
+		case ended:
+			failed = yield(Item{Cursor: f.cursor, Time: c.Time, Entry: c})
+		default:
+			running = append(running, c.ID)
+		}
+		return failed == nil
+	})
+	slices.Sort(running)
+	return running, cmp.Or(failed, err)
+}
+
+// addedTo returns the entries up to the cursor that newer records add to, each with the first of those.
+func (f *feed) addedTo() (map[ID]ID, error) {
+	added := map[ID]ID{}
 	if f.cursor.Done == 0 {
-		return nil, nil
+		return added, nil
 	}
 	start, err := f.seek(f.cursor.Seq)
 	if err != nil {
 		return nil, err
 	}
-	answered = map[ID]bool{}
-	var updated ID // one update may take several lines in a row
 	for e, err := range f.records(start.end) {
-		_, running := slices.BinarySearch(f.cursor.Running, e.ref)
-		switch {
-		case err != nil:
-		case e.kind != KindResult && e.kind != KindChanges, e.ref == 0, e.ref > f.cursor.Done:
-		case running:
-			answered[e.ref] = answered[e.ref] || e.kind == KindResult
-		case e.ref != updated:
-			updated = e.ref
-			err = f.yieldUpdate(e, yield)
-		}
 		if err != nil {
 			return nil, err
 		}
+		if (e.kind == KindResult || e.kind == KindChanges) && e.ref != 0 && e.ref <= f.cursor.Done {
+			added[e.ref] = cmp.Or(added[e.ref], e.seq)
+		}
 	}
-	return answered, nil
+	return added, nil
 }
 
-func (f *feed) yieldUpdate(e entry, yield func(Item) error) error {
-	s, err := decode(e.text)
+// record returns one record, with nothing merged into it.
+func (f *feed) record(seq ID) (*Call, error) {
+	e, err := f.seek(seq)
+	if err != nil {
+		return nil, err
+	}
+	if e.seq != seq {
+		return nil, damaged(fmt.Errorf("record %d is missing or was changed", seq))
+	}
+	return newCall(e.text)
+}
+
+func (f *feed) endedWithoutResult(id ID) (bool, error) {
+	c, err := f.record(id)
+	if err != nil {
+		return false, err
+	}
+	return f.hasEnded(c)
+}
+
+func (f *feed) yieldUpdate(c *Call, seq ID, yield func(Item) error) error {
+	update, err := f.record(seq)
 	if err != nil {
 		return err
 	}
-	c, err := f.find(e.ref)
-	if c == nil || err != nil { // a call may have begun in an earlier chain
-		return err
-	}
-	return yield(Item{Cursor: f.cursor, Time: s.Time, Entry: c, Update: e.seq})
-}
-
-// yieldEnded yields the cursor's running calls that have ended, and returns the others.
-func (f *feed) yieldEnded(answered map[ID]bool, yield func(Item) error) (running []ID, _ error) {
-	for _, id := range f.cursor.Running {
-		c, err := f.endedCall(id, answered[id])
-		switch {
-		case err != nil:
-		case c == nil:
-			running = append(running, id)
-		default:
-			err = yield(Item{Cursor: f.cursor, Time: c.Time, Entry: c})
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return running, nil
-}
-
-// endedCall returns nil for a call that is still running. That takes only its first record to tell.
-func (f *feed) endedCall(id ID, answered bool) (*Call, error) {
-	e, err := f.seek(id)
-	if err != nil {
-		return nil, err
-	}
-	if e.seq != id || !e.opensCall() {
-		return nil, damaged(fmt.Errorf("record %d is missing or was changed", id))
-	}
-	c, err := newCall(e.text)
-	if err != nil {
-		return nil, err
-	}
-	if !answered {
-		if ended, err := f.hasEnded(c); !ended {
-			return nil, err
-		}
-	}
-	if err := f.gather(id, id, func(whole *Call) bool { c = whole; return false }); err != nil {
-		return nil, err
-	}
-	if ended, err := f.hasEnded(c); !ended {
-		return nil, err
-	}
-	return c, nil
+	return yield(Item{Cursor: f.cursor, Time: update.Time, Entry: c, Update: seq})
 }
 
 func (f *feed) yieldHead(yield func(Item) error) error {
 	if f.head.seq <= f.cursor.Head {
 		return nil
 	}
-	e, err := f.seek(f.head.seq)
-	if err != nil {
-		return err
-	}
-	s, err := decode(e.text)
+	covered, err := f.record(f.head.seq)
 	if err != nil {
 		return err
 	}
 	f.cursor.Head = f.head.seq
-	return yield(Item{Cursor: f.cursor, Time: s.Time, Head: []byte(f.head.note)})
+	return yield(Item{Cursor: f.cursor, Time: covered.Time, Head: []byte(f.head.note)})
 }
 
 func (f *feed) yieldNew(yield func(Item) error) error {
 	var failed error
-	err := f.gather(f.cursor.Done+1, f.tip.seq, func(c *Call) bool {
+	err := f.gather(f.cursor.Done+1, f.tip.seq, anyID, func(c *Call) bool {
 		var ended bool
 		ended, failed = f.hasEnded(c)
 		f.cursor.Done = c.ID

@@ -66,15 +66,17 @@ func Entries(gritDir string, from ID) iter.Seq2[*Call, error] {
 
 // merge passes on the calls with ids from..to.
 func (r *reader) merge(from, to ID, yield func(*Call) bool) error {
-	return r.gather(from, to, func(c *Call) bool {
+	return r.gather(from, to, anyID, func(c *Call) bool {
 		c.inferOutcome(r.lock.alive)
 		return yield(c)
 	})
 }
 
-// gather is merge, but gives no outcome to a call that has no result. A call is
-// complete once the records near it are read, since any others are on the late list.
-func (r *reader) gather(from, to ID, yield func(*Call) bool) error {
+func anyID(ID) bool { return true }
+
+// gather is merge for the wanted ids, but gives no outcome to a call that has no result.
+// A call is complete once the records near it are read, since any others are on the late list.
+func (r *reader) gather(from, to ID, wanted func(ID) bool, yield func(*Call) bool) error {
 	late := map[ID][]int64{}
 	for e, err := range r.list(lateList) {
 		if err != nil {
@@ -83,7 +85,7 @@ func (r *reader) gather(from, to ID, yield func(*Call) bool) error {
 		if e.seq <= from {
 			break
 		}
-		if from <= e.ref && e.ref <= to {
+		if from <= e.ref && e.ref <= to && wanted(e.ref) {
 			late[e.ref] = append(late[e.ref], e.start)
 		}
 	}
@@ -121,7 +123,7 @@ func (r *reader) gather(from, to ID, yield func(*Call) bool) error {
 		if more, err := flush(e.seq); !more {
 			return err
 		}
-		if e.opensEntry() && from <= e.seq && e.seq <= to {
+		if e.opensEntry() && from <= e.seq && e.seq <= to && wanted(e.seq) {
 			var c *Call
 			c, err = newCall(e.text)
 			queue = append(queue, c)

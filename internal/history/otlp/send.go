@@ -126,8 +126,13 @@ func (s *sender) pass(ctx context.Context) error {
 		return err
 	}
 	defer lock.Close()
-	if s.cursor, err = s.progress.load(); err != nil {
+	stored, err := s.progress.load()
+	if err != nil {
 		return err
+	}
+	// A follower keeps its place while a call has deleted the file.
+	if stored.Chain != "" {
+		s.cursor = stored
 	}
 
 	s.batch = batch{encoder{s.batch.buf[:0]}, s.batch.spans[:0]}

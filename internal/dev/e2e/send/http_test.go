@@ -8,9 +8,12 @@ import (
 	"io"
 	"log"
 	"maps"
+	"net"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -244,4 +247,32 @@ func TestCertificates(t *testing.T) {
 	if len(secure.entries()) != 1 || len(secure.seen()[0].TLS.PeerCertificates) != 1 {
 		t.Errorf("the receiver has %v", secure.entries())
 	}
+}
+
+func TestACollectorThatIsDownLosesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.fill(1)
+	// A socket that is bound and does not listen refuses connections, and keeps its port from anything else.
+	syscall.ForkLock.RLock()
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	syscall.CloseOnExec(fd)
+	syscall.ForkLock.RUnlock()
+	w.Must(err)
+	socket := os.NewFile(uintptr(fd), "socket")
+	defer socket.Close()
+	w.Must(syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	bound, err := syscall.Getsockname(fd)
+	w.Must(err)
+	w.setenv(fmt.Sprint("OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:", bound.(*syscall.SockaddrInet4).Port), "OTEL_EXPORTER_OTLP_TIMEOUT=2000")
+	w.wantSend(1, "cannot send to http://127.0.0.1:", "goes at the next run")
+
+	follower := w.follow()
+	w.Eventually("a note", func() bool { return strings.Contains(follower.Stderr(), "trying again") })
+	w.call("write", `{"path":"a"}`)
+	w.Must(syscall.Listen(fd, 8))
+	listener, err := net.FileListener(socket)
+	w.Must(err)
+	defer listener.Close()
+	go http.Serve(listener, w.receiver)
+	w.awaitStory("tools/call echo ok; tools/call write ok")
 }

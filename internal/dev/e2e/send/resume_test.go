@@ -285,3 +285,33 @@ func TestADamagedCursorIsNoFreshStart(t *testing.T) {
 	w.wantSend(1, "is damaged", "sends the whole ledger again")
 	w.wantRequests(1)
 }
+
+func TestThousandsOfRunningCalls(t *testing.T) {
+	w := newWorld(t)
+	l := w.openLedger()
+	var open []ledger.ID
+	for range many {
+		open = append(open, w.begin(l, "slow"))
+	}
+	w.send()
+	w.wantStory("")
+	for _, id := range open[1:] {
+		w.append(l, ledger.Record{Kind: ledger.KindResult, Ref: id})
+	}
+	w.Must(l.Close())
+	w.send()
+	w.wantEachOnce()
+}
+
+func TestAFollowerOutlastsACallThatDeletesGritsFolder(t *testing.T) {
+	w := newWorld(t)
+	w.SetPolicy(policy + "sh = { paths = [] }\n")
+	w.follow()
+	s := w.Guard()
+	s.MustCall("echo", `{}`)
+	w.awaitStory("tools/call echo ok")
+	w.send() // this waits until the follower has stored its place
+	s.MustCall("sh", `{"script":"mv .grit ../out; rm -rf ../out/.grit; sleep 1"}`)
+	w.awaitStory("tools/call echo ok; tools/call sh ok")
+	w.Grit("audit", "verify")
+}
