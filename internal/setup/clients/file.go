@@ -71,7 +71,7 @@ func parse(l Location, data []byte) (*File, error) {
 	f := &File{Location: l, data: data}
 	var err error
 	switch {
-	case len(bytes.TrimSpace(doc)) == 0:
+	case len(bytes.Trim(doc, " \t\r\n")) == 0:
 		f.root = new(node)
 	case strings.EqualFold(filepath.Ext(l.Path), ".toml"):
 		f.root, err = parseTOML(doc)

@@ -13,22 +13,44 @@ func FuzzInstall(f *testing.F) {
 	f.Add(`{"context_servers":{"s":{"command":{"path":"a","args":[]}}},"hooks":{"PreToolUse":[{"hooks":[{"command":"lint"}]},]}}`, false)
 	f.Add("[mcp_servers.a]\ncommand = 'x' # why\nargs = [\n  \"\"\"y\"\"\", # z\n]\n[mcp_servers.b]\nurl = \"https://a.test\"\nbearer_token_env_var = 'T'\n", true)
 	f.Add("mcp_servers.a = { command = \"x\" }\r\nmcp_servers.\"b\".command = \"y\"", true)
-	f.Fuzz(func(t *testing.T, content string, inTOML bool) {
-		at := Location{Client: "Cursor", Path: "c.json"}
-		if inTOML {
-			at = Location{Client: "Codex", Path: "c.toml"}
-		}
-		original, err := parse(at, []byte(content))
-		if err != nil {
-			return
-		}
-		if !inTOML {
-			checkHooks(t, original)
-		}
-		for i := range original.Servers {
-			checkWrapping(t, original, i)
-		}
-	})
+	f.Add(`{"servers":{"a":{"command":"grit","args":["run","--url","u"]},"b":{"command":"grit run -- x"},"c":{"command":["grit","run","--","x"]}}}`, false)
+	f.Fuzz(checkInstall)
+}
+
+func TestOddFilesAreLeftOrGivenBack(t *testing.T) {
+	const url = `"url":"https://a.test"`
+	for _, entry := range []string{
+		`{` + url + `,"headers":{"a:":""}}`,
+		`{` + url + `,"headers":{"-name":""}}`,
+		`{` + url + `,"type":1}`,
+		`{` + url + `,"type":""}`,
+		`{"command":"\t "}`,
+		`{"command":{"path":"a"}}`,
+		`{"command":{"path":"grit","args":["run","--url","u"]}}`,
+	} {
+		t.Run(entry, func(t *testing.T) { checkInstall(t, `{"servers":{"s":`+entry+`}}`, false) })
+	}
+	for _, pair := range []string{"bearer_token_env_var = 1", `type = "remote"`, "type.a = 1", "command.path = 'a'"} {
+		t.Run(pair, func(t *testing.T) { checkInstall(t, "[mcp_servers.s]\nurl = 'https://a.test'\n"+pair, true) })
+	}
+	t.Run("no JSON space", func(t *testing.T) { checkInstall(t, "\v", false) })
+}
+
+func checkInstall(t *testing.T, content string, inTOML bool) {
+	at := Location{Client: "Cursor", Path: "c.json"}
+	if inTOML {
+		at = Location{Client: "Codex", Path: "c.toml"}
+	}
+	original, err := parse(at, []byte(content))
+	if err != nil {
+		return
+	}
+	if !inTOML {
+		checkHooks(t, original)
+	}
+	for i := range original.Servers {
+		checkWrapping(t, original, i)
+	}
 }
 
 // applyEdits returns the file that f would be saved as, and forgets f's edits.
@@ -45,7 +67,11 @@ func applyEdits(t *testing.T, f *File) *File {
 func checkWrapping(t *testing.T, original *File, i int) {
 	s := original.Servers[i]
 	switch {
-	case s.Fault != nil || s.SettingsOnly || s.Wrapper != nil:
+	case s.Fault != nil || s.SettingsOnly:
+		return
+	case s.Wrapper != nil:
+		_ = unwrap(s) // One that a person wrote may be refused, and must only leave a sound file.
+		applyEdits(t, original)
 		return
 	case s.HTTP:
 		if _, err := s.CheckHTTP("/home"); err != nil {
@@ -62,14 +88,20 @@ func checkWrapping(t *testing.T, original *File, i int) {
 	if w.Fault != nil || w.Wrapper == nil || w.Wrapper.Name != "s" || w.Wrapper.URL != s.URL || !s.HTTP && !slices.Equal(w.Command, s.Command) {
 		t.Fatalf("%q became %q, read as %+v", original.data, wrapped.data, w)
 	}
-	if !w.IsRemote() {
-		w.Unwrap()
-	} else if err := w.UnwrapHTTP(); err != nil {
+	if err := unwrap(w); err != nil {
 		t.Fatalf("%q became %q: %v", original.data, wrapped.data, err)
 	}
 	if back := applyEdits(t, wrapped); !slices.Equal(back.data, original.data) {
 		t.Fatalf("%q became %q, and then %q", original.data, wrapped.data, back.data)
 	}
+}
+
+func unwrap(s *Server) error {
+	if s.IsRemote() {
+		return s.UnwrapHTTP()
+	}
+	s.Unwrap()
+	return nil
 }
 
 func checkHooks(t *testing.T, original *File) {

@@ -74,7 +74,7 @@ func (s *Server) CheckHTTP(home string) (remote.Endpoint, error) {
 	if err != nil {
 		return endpoint, err
 	}
-	kind, table := s.entry.get("type"), s.entry.get("headers")
+	kind := s.entry.get("type")
 	switch {
 	case kind.says("sse"), kind == nil && strings.HasSuffix(endpoint.URL.Path, "/sse"):
 		return endpoint, hint.With(errors.New("it uses the older HTTP+SSE transport, and grit speaks only Streamable HTTP"), "give it the server's Streamable HTTP address, which often ends in /mcp")
@@ -82,19 +82,35 @@ func (s *Server) CheckHTTP(home string) (remote.Endpoint, error) {
 		return endpoint, hint.With(errors.New("its URL holds a credential, which would be on the command line"), "send that in a header; or put it in secret_env, and "+byHand)
 	case len(slices.Compact(slices.Sorted(slices.Values(variables)))) < len(variables):
 		return endpoint, hint.With(errors.New("two of its headers have almost the same name"), byHand)
-	case !s.keyIsPlain(s.urlNode()), table != nil && (s.inTOML() || !s.keyIsPlain(table) || slices.ContainsFunc(table.members(), func(n *node) bool { return !s.keyIsPlain(n) || !n.is(text) })):
-		return endpoint, hint.With(errors.New("its URL or its headers are written in a way that grit could not put back"), byHand)
+	case !s.keyIsPlain(s.urlNode()), !s.typeIsPlain(), !s.headersArePlain():
+		return endpoint, hint.With(errors.New("its URL, its type or its headers are written in a way that grit could not put back"), byHand)
 	}
 	for _, member := range s.entry.members() {
 		foreign := slices.Contains([]string{
 			"args", "env", "environment", "env_vars", "url", "httpUrl", "serverUrl", "transport", "transportType",
 			"oauth", "auth", "authProviderType", "headersHelper", "http_headers", "env_http_headers", "bearer_token", "scopes",
 		}, member.key)
-		if foreign && member != s.urlNode() || member.key == bearerKey && (!s.inTOML() || !s.keyIsPlain(member)) {
+		if foreign && member != s.urlNode() || member.key == bearerKey && (!s.inTOML() || !member.is(text) || !s.keyIsPlain(member)) {
 			return endpoint, hint.With(fmt.Errorf("grit cannot carry its %s over to a command", member.key), byHand)
 		}
 	}
 	return endpoint, nil
+}
+
+// typeIsPlain reports whether UnwrapHTTP would write the entry's type as it is now.
+func (s *Server) typeIsPlain() bool {
+	kind := s.entry.get("type")
+	return kind == nil || kind.text != "" && s.file.literal(kind) == Quote(kind.text) && !(s.inTOML() && kind.says("remote"))
+}
+
+// headersArePlain reports whether each header can become a variable and a flag,
+// in which a colon would end its name, and a first dash would start another flag.
+func (s *Server) headersArePlain() bool {
+	headers := s.entry.get("headers")
+	odd := func(n *node) bool {
+		return !n.is(text) || !s.keyIsPlain(n) || strings.Contains(n.key, ":") || strings.HasPrefix(n.key, "-")
+	}
+	return headers == nil || !s.inTOML() && s.keyIsPlain(headers) && !slices.ContainsFunc(headers.members(), odd)
 }
 
 // spell returns a key as the file's language writes it.
@@ -165,7 +181,7 @@ func (s *Server) WrapHTTP(program, name string) {
 func (s *Server) UnwrapHTTP() error {
 	byHand := hint.With(errors.New("its entry has been written or changed by hand"), "give it its URL and headers back by hand")
 	words := s.Command
-	if s.form != separate && s.form != oneList || words[0] != "--url" || len(words)%2 != 0 || !s.keyIsPlain(s.args) {
+	if s.form != separate && s.form != oneList || words[0] != "--url" || len(words)%2 != 0 || !s.keyIsPlain(s.args) || s.entry.get("command").is(table) {
 		return byHand
 	}
 	urlKey, kind, headers, bearer := "url", "", map[string]string{}, s.entry.get("env_vars").items()

@@ -94,7 +94,7 @@ func (f *File) client() client { return clientNamed(f.Client) }
 func IsGrit(program string) bool { return strings.HasPrefix(filepath.Base(program), "grit") }
 
 func (s *Server) words() ([]string, error) {
-	if !s.command.is(text) || s.command.text == "" {
+	if !s.command.is(text) || strings.TrimSpace(s.command.text) == "" {
 		return nil, hint.With(errors.New("it has no command"), `give it a "command", as a string`)
 	}
 	args, err := s.arguments()

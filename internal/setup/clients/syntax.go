@@ -108,7 +108,8 @@ func fromJSON(doc []byte, value hujson.Value) *node {
 		for _, member := range v.Members {
 			child := fromJSON(doc, member.Value)
 			child.from = member.Name.StartOffset
-			if child.key = fromJSON(doc, member.Name).text; child.key == "command" {
+			child.key = fromJSON(doc, member.Name).text
+			if child.key == "command" || child.key == "path" {
 				child.partnerLead = separator(doc, member.Name.StartOffset) + `"args": `
 			}
 			n.children = append(n.children, child)
@@ -140,7 +141,7 @@ func fromTOML(doc []byte, value *tomltree.Node) *node {
 	for _, child := range value.Children {
 		n.children = append(n.children, fromTOML(doc, child))
 	}
-	if partner := map[string]string{"command": "args", "args": "command", "url": "command"}[n.key]; partner != "" && value.KeyStart > 0 {
+	if partner := map[string]string{"command": "args", "path": "args", "args": "command", "url": "command"}[n.key]; partner != "" && value.KeyStart > 0 {
 		lead := separator(doc, value.PairStart)
 		if !value.Inline {
 			lead, _ = lineBreak(doc, value.PairStart)
