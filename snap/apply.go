@@ -61,7 +61,11 @@ func (p *plan) carryOut(report *Report) error {
 	if err != nil {
 		r.overrides = nil
 	}
-	if saveErr := s.records.save(r); saveErr == nil {
+	saveErr := s.records.save(r)
+	if saveErr == nil {
+		saveErr = s.objects.sync() // Without this, a power cut would make it pass for interrupted.
+	}
+	if saveErr == nil {
 		s.markers.drop(marker)
 	} else {
 		s.objects.discard() // the files are right, and recovery closes the window with its plan

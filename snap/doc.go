@@ -25,7 +25,7 @@
 //     needed from it has been synced elsewhere.
 //   - The index, the stat caches and the watcher only save time. Losing any of
 //     them loses nothing.
-//   - A rollback has synced its files and their folders when it returns.
+//   - A rollback has synced its files, their folders and its own end when it returns.
 //   - The files of a SQLite database go back together, from one capture.
 //
 // # Format

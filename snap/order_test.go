@@ -228,6 +228,16 @@ func TestRollbackKeepsItsMarkerUntilItsEndIsWritten(t *testing.T) {
 	f.must(err)
 }
 
+// Otherwise a power cut would make a finished rollback pass for an interrupted one.
+func TestRollbacksEndIsDurableWhenItReturns(t *testing.T) {
+	f := newFixture(t, false)
+	l := f.logSyncs()
+	id, _ := f.call(func() { f.write("a", "1") })
+	_, err := f.store.Rollback(background, id, Rollback{})
+	f.must(err)
+	f.packsAreDurable(t, l, "once the rollback has returned")
+}
+
 // A full disk must stop a rollback while nothing has changed.
 func TestNothingIsDeletedBeforeEveryFileIsStaged(t *testing.T) {
 	f := newFixture(t, false)
