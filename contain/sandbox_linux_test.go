@@ -327,6 +327,25 @@ func TestSandboxRefusesWhatItCannotRunSafely(t *testing.T) {
 	}
 }
 
+// No command is started here: the launcher is an empty file.
+func TestInstalledUVToolIsRefusedUnlessUvxDownloadsIt(t *testing.T) {
+	p := testkit.NewProject(t, "")
+	uvx := filepath.Join(p.Out, "uvx")
+	p.Must(os.WriteFile(uvx, nil, 0o755))
+	p.Write("../home/tools/my-tool/pyvenv.cfg", "")
+	for _, c := range []struct {
+		noNamespaces     string
+		network, refused bool
+	}{{"", false, true}, {"", true, true}, {"forbidden", false, true}, {"forbidden", true, false}} {
+		cmd := &exec.Cmd{Path: uvx, Args: []string{"uvx", "my-tool"}, Dir: p.Dir, Env: []string{"UV_TOOL_DIR=" + p.Home + "/tools"}}
+		s := Sandbox{Config: Config{Project: p.Dir, Home: p.Home}, Network: c.network}
+		_, err := s.layOut(cmd, confine.Host{Landlock: confine.ABISockets, NoNamespaces: c.noNamespaces})
+		if (err != nil) != c.refused || err != nil && !strings.Contains(err.Error(), "uv tool install") {
+			t.Errorf("%+v: %v", c, err)
+		}
+	}
+}
+
 func TestEnforcement(t *testing.T) {
 	for host, want := range map[confine.Host]string{
 		{Landlock: 1}:                      "files masks signals network",

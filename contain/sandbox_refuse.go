@@ -11,10 +11,12 @@ import (
 	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
-// refuse stops the commands that would start in the sandbox, but may do harm there.
+// refuse stops the commands that would not do in the sandbox what they do outside it.
 func (l *layout) refuse(prog *program) error {
-	if tool := prog.installedUVTool(); tool != "" && l.Host.NoNamespaces == "" {
-		return hint.With(fmt.Errorf("the sandbox does not run %s through uvx, since it comes from `uv tool install`, which is not known to be safe there", tool),
+	// With the network and no mounts, uvx downloads a copy of its own, and setups rely on that.
+	downloads := l.Network && l.Host.NoNamespaces != ""
+	if tool := prog.installedUVTool(); tool != "" && !downloads {
+		return hint.With(fmt.Errorf("the sandbox does not run %s through uvx, since it comes from `uv tool install`, whose tools uvx cannot see there", tool),
 			"start the tool's own program, which `uv tool list --show-paths` names, in place of uvx; or set sandbox = \"off\"")
 	}
 	if !l.Network && prog.keepsGraphInPackageCache() {
