@@ -21,6 +21,14 @@ func TestEventsGiveOneMessageALine(t *testing.T) {
 	}
 }
 
+func TestAnIDThatNoHeaderCanCarryIsPassedOver(t *testing.T) {
+	var at position
+	_, err := io.ReadAll(newEvents(strings.NewReader("id: 1\n\nid: 2\x17\n\n"), &at))
+	if err != nil || at.lastID != "1" {
+		t.Errorf("got %q, %v", at.lastID, err)
+	}
+}
+
 func TestEndpointRefusesBadInputWithoutQuotingIt(t *testing.T) {
 	const local = "http://127.0.0.1/mcp"
 	for _, c := range []struct{ url, header, says string }{

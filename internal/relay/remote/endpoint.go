@@ -44,7 +44,7 @@ func NewEndpoint(address string, headers, env []string) (Endpoint, error) {
 			return e, err
 		}
 		value = strings.TrimSpace(value)
-		if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
+		if !fitsHeader(value) {
 			return e, hint.With(fmt.Errorf("the value of the header %s has a line break or another control character", name), "take it out")
 		}
 		e.Header.Add(name, value)
@@ -124,6 +124,10 @@ func isReserved(name string) bool {
 
 func isToken(name string) bool {
 	return name != "" && !strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) })
+}
+
+func fitsHeader(value string) bool {
+	return !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f })
 }
 
 // NewTransport returns a transport that honours HTTPS_PROXY and SSL_CERT_FILE, and keeps connections for parallel calls.

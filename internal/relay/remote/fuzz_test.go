@@ -3,6 +3,7 @@ package remote
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"io"
 	"net/http"
@@ -24,7 +25,7 @@ func eventsByLine(stream string) (messages, lastID string) {
 		value = strings.TrimPrefix(value, " ")
 		switch {
 		case line == "\n":
-			messages, lastID, kind = messages+"\n", id, ""
+			messages, lastID, kind, id = messages+"\n", cmp.Or(id, lastID), "", ""
 		case name == "data" && hasValue && (kind == "" || kind == "message"):
 			messages += value + "\r"
 		case name == "data" && hasValue:
@@ -33,7 +34,7 @@ func eventsByLine(stream string) (messages, lastID string) {
 			return messages, lastID
 		case name == "event":
 			kind = value
-		case name == "id" && value != "":
+		case name == "id" && fitsHeader(value):
 			id = value
 		}
 	}
