@@ -3,6 +3,7 @@ package gitrefs
 import (
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -97,6 +98,15 @@ func TestWorktreesAndSubfolders(t *testing.T) {
 	main.askGit()
 	if !reflect.DeepEqual(main.state, want) {
 		t.Errorf("git says %+v, and its files %+v", main.state, want)
+	}
+}
+
+func TestAdviceNamesTheCommitWhereTheReflogNamesNoBranch(t *testing.T) {
+	for _, name := range []string{"", "-f", ".", "*", ":/"} {
+		m := headMove{from: strings.Repeat("1", 40), message: "checkout: moving from " + name + " to main"}
+		if _, remedy := m.describe(); remedy != "git checkout 111111111111" {
+			t.Errorf("%q gave %q", name, remedy)
+		}
 	}
 }
 

@@ -71,7 +71,15 @@ func (m headMove) isCommit() bool {
 func (m headMove) leftBranch() (string, bool) {
 	rest, found := strings.CutPrefix(m.message, "checkout: moving from ")
 	branch, _, _ := strings.Cut(rest, " ")
+	if !isBranchName(branch) {
+		branch = short(m.from)
+	}
 	return branch, found
+}
+
+// isBranchName rules out what `git checkout` would take for an option, or for paths whose edits it is to discard.
+func isBranchName(name string) bool {
+	return name != "" && !strings.ContainsAny(name[:1], "-./") && !strings.ContainsAny(name, `*?[:\`)
 }
 
 func (m headMove) describe() (obstacle, remedy string) {
