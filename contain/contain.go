@@ -93,6 +93,11 @@ type Result struct {
 	// Forward is the absolute form to send, with its last component
 	// unresolved. It is empty if Path can be sent as it is.
 	Forward string
+
+	// Below has the first files and folders that were found below Paths, for
+	// Write. MoreBelow is set if there were others.
+	Below     []string
+	MoreBelow bool
 }
 
 // A Denial says which rule refused a path, why, and what a person can do.
@@ -214,9 +219,17 @@ func (r *Rules) Check(q Request) (Result, *Denial) {
 			Kind:   Unresolved,
 		}
 	}
-	var denial *Denial
-	for i, path := range slices.Concat(w.paths, w.aliases) {
-		f := r.judge(path, q.Access, i < len(w.paths))
+	denial := r.judgeAll(q, res, res.search)
+	return res, denial
+}
+
+// CheckAgain judges what [Rules.Check] once found for q, perhaps under other
+// rules. It reads no disk, so it sees only those files of a folder that are in res.Below.
+func (r *Rules) CheckAgain(q Request, res Result) *Denial { return r.judgeAll(q, res, res.recall) }
+
+func (r *Rules) judgeAll(q Request, res Result, contents func(folder string) listing) (denial *Denial) {
+	for i, path := range slices.Concat(res.Paths, res.Aliases) {
+		f := r.judge(path, q.Access, i < len(res.Paths), contents)
 		if f == nil || denial != nil && !f.Own {
 			continue
 		}
@@ -224,7 +237,7 @@ func (r *Rules) Check(q Request) (Result, *Denial) {
 			break
 		}
 	}
-	return res, denial
+	return denial
 }
 
 // Judge applies the rules to a path that is already resolved, such as one of a
@@ -254,7 +267,7 @@ func (r *Rules) Judge(path string, access Access) *Denial {
 
 // judge applies every rule to one name. Only a place that a tool may reach
 // must be under the roots; a name that merely leads there need not be.
-func (r *Rules) judge(path string, access Access, reached bool) *Denial {
+func (r *Rules) judge(path string, access Access, reached bool, contents func(folder string) listing) *Denial {
 	folded := pathglob.Fold(path)
 	d := r.owned(folded)
 	if d != nil {
@@ -267,7 +280,7 @@ func (r *Rules) judge(path string, access Access, reached bool) *Denial {
 		d = r.restricted(path, folded, access)
 	}
 	if access == Write && reached {
-		return r.below(path, folded, d)
+		return r.below(path, folded, d, contents(path))
 	}
 	return d
 }

@@ -3,16 +3,12 @@ package contain
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/grit-mcp/grit/internal/base/pathglob"
 )
-
-// maxBelow bounds the search of a folder that a mutating call names.
-const maxBelow = 250_000
 
 // The names in this file are all folded.
 
@@ -220,77 +216,4 @@ func isSettingsFolder(parent, name string) bool {
 		return true
 	}
 	return false
-}
-
-// holding turns the denial of what into that of a folder above it.
-func holding(what string, d *Denial) *Denial {
-	d.Reason = fmt.Sprintf("a folder above %s, %s", what, d.Reason)
-	d.Hint = "name the files in it one by one; if the tool only works in this folder, declare the argument as its workdir"
-	return d
-}
-
-// rootsBelow looks in a folder for the places that the rules name. They need
-// not exist yet: a rename could put them there.
-func (r *Rules) rootsBelow(folded string) *Denial {
-	for _, o := range r.own {
-		if pathglob.Under(o.folded, folded) {
-			return holding(o.path, ownDenial("one of grit's own files"))
-		}
-	}
-	for _, p := range r.deny {
-		if p.IsRoot() && p.StartsIn(folded) {
-			return holding(p.Pattern.Glob, &Denial{Rule: p.Rule, Reason: "which is denied", Kind: Denied})
-		}
-	}
-	for _, p := range r.readOnly {
-		if p.StartsIn(folded) {
-			return holding(p.Pattern.Glob, &Denial{Rule: p.Rule, Reason: "which is read-only", Kind: ReadOnly})
-		}
-	}
-	return nil
-}
-
-// below looks for what a mutating call could carry off, or carry in, by naming
-// a folder above it. found is the denial so far, which only one about grit's
-// own files replaces.
-func (r *Rules) below(path, folded string, found *Denial) *Denial {
-	named := r.rootsBelow(folded)
-	if named != nil && named.Own {
-		return named
-	}
-	found = cmp.Or(found, named)
-
-	seen := 0
-	_ = filepath.WalkDir(path, func(entry string, _ fs.DirEntry, err error) error {
-		if seen++; seen > maxBelow {
-			err = fmt.Errorf("it holds over %d files", maxBelow)
-		}
-		if err != nil && !isMissing(err) && found == nil {
-			found = &Denial{
-				Rule:   resolution,
-				Reason: fmt.Sprintf("a folder that grit cannot search for denied files: %v", err),
-				Hint:   "name the files in it one by one",
-				Kind:   Unresolved,
-			}
-		}
-		if seen > maxBelow {
-			return fs.SkipAll
-		}
-		if entry == path {
-			return nil
-		}
-		folded, name := pathglob.Fold(entry), strings.TrimPrefix(entry[len(path):], "/")
-		if d := r.owned(folded); d != nil {
-			found = holding(name, d)
-			return fs.SkipAll
-		}
-		if found == nil {
-			// WorkIn, since a settings folder with no settings in it may move.
-			if d := r.restricted(entry, folded, WorkIn); d != nil {
-				found = holding(name, d)
-			}
-		}
-		return nil
-	})
-	return found
 }

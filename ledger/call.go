@@ -16,6 +16,9 @@ type Call struct {
 	Time time.Time
 	Record
 
+	// End is the record of its first result, or 0 if it has none.
+	End ID
+
 	writer uint64
 	client lineage.Process
 }
@@ -25,7 +28,7 @@ func newCall(text []byte) (*Call, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Call{s.Seq, s.Time, s.Record, s.Writer, s.Process}, nil
+	return &Call{ID: s.Seq, Time: s.Time, Record: s.Record, writer: s.Writer, client: s.Process}, nil
 }
 
 func (c *Call) add(e entry) error {
@@ -43,6 +46,7 @@ func (c *Call) add(e entry) error {
 	if e.kind == KindChanges {
 		return nil
 	}
+	c.End = cmp.Or(c.End, s.Seq)
 	c.Outcome, c.Result, c.Duration = cmp.Or(s.Outcome, OK), s.Result, s.Duration
 	if s.Refs != nil {
 		c.Refs = s.Refs

@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -18,6 +20,7 @@ const (
 	maxItem     = 512
 	maxUndone   = 200_000
 	maxPath     = 64 << 10
+	maxFacts    = 256 << 10
 	changeBytes = 64 << 10 // of paths in one line
 )
 
@@ -77,6 +80,7 @@ type layout struct {
 	GitHead      string          `json:"git_head"`
 	GitBranch    string          `json:"git_branch"`
 	Refs         []RefMove       `json:"refs"`
+	Facts        jsontext.Value  `json:"facts"`
 
 	Lines []string `json:"lines"`
 	From  ID       `json:"from"`
@@ -130,7 +134,21 @@ func layOut(r *Record, changes []Change) *layout {
 		GitHead:      clip(r.GitHead),
 		GitBranch:    clip(r.GitBranch),
 		Refs:         each(r.Refs[:min(len(r.Refs), maxItems)], RefMove.clipped),
+		Facts:        storable(r.Facts),
 	}
+}
+
+// storable returns nil for facts that are too long, or that could make a part of a line pass for a whole record.
+func storable(facts []byte) []byte {
+	if len(facts) == 0 {
+		return nil
+	}
+	compact := jsontext.Value(slices.Clone(facts))
+	if len(facts) > maxFacts || compact.Compact(jsontext.PreserveRawStrings(false)) != nil ||
+		bytes.Contains(compact, []byte(`"prev":`)) || bytes.Contains(compact, []byte(`"v":`)) {
+		return nil
+	}
+	return compact
 }
 
 // encode returns the whole line, without its ending.

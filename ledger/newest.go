@@ -9,7 +9,7 @@ import (
 // reading yields what read finds in a project's chain, and then its error, if it has one.
 func reading(gritDir string, read func(r *reader, yield func(*Call) bool) error) iter.Seq2[*Call, error] {
 	return func(yield func(*Call, error) bool) {
-		r, err := openReader(folders{grit: gritDir}.audit())
+		r, err := openReader(segmentsIn(gritDir))
 		if err == nil {
 			defer r.close()
 			err = read(r, func(c *Call) bool { return yield(c, nil) })
@@ -94,7 +94,7 @@ func Rollbacks(gritDir string, from ID) iter.Seq2[*Call, error] {
 // FirstSince returns the id from which on the records were made at or after t.
 // It bisects, and so takes it that the clock was never set back past t.
 func FirstSince(gritDir string, t time.Time) (ID, error) {
-	return inChain(folders{grit: gritDir}.audit(), func(r *reader) (ID, error) {
+	return inChain(segmentsIn(gritDir), func(r *reader) (ID, error) {
 		first := ID(1)
 		for low, high := int64(0), r.size(); low < high; {
 			middle := low + (high-low)/2

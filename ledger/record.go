@@ -3,6 +3,7 @@ package ledger
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"strconv"
 	"time"
 
@@ -86,6 +87,10 @@ type Record struct {
 	Class        string   `json:"class"`
 	AllowNetwork bool     `json:"allow_network"`
 	Arguments    Excerpt  `json:"arguments"`
+
+	// Facts is what the gate learnt to judge a call, as a JSON object. It is left
+	// out if it is over 256 KiB, or has a member named "v" or "prev" at any depth.
+	Facts json.RawMessage `json:"facts"`
 
 	Outcome    Outcome       `json:"outcome"`
 	Result     Excerpt       `json:"result"`

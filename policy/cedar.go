@@ -38,7 +38,7 @@ type cedarFile struct {
 
 func (d *decoder) cedarFile(n *node) {
 	l, path := d.layer, d.root(n)
-	data, err := d.loader.read(path)
+	data, err := d.loader.read(d.loader.inCheckout(path))
 	if err != nil {
 		d.fail(n, fmt.Sprintf("cannot read the Cedar file: %v", err), "give its path from the project's root, or remove cedar")
 		return

@@ -20,6 +20,10 @@ type Layers struct {
 	// Old holds earlier texts of files, by path and oldest first, with nil for a
 	// file that was absent. A call must also pass the policies that they make.
 	Old map[string][][]byte
+
+	// Checkout, if set, is a copy of the project, for one that has moved or is on
+	// another machine. A Cedar file below the project's root is read from there.
+	Checkout string
 }
 
 // A Fallback is a policy file, and the folder that its relative paths start at.
@@ -84,6 +88,8 @@ type loader struct {
 	project string
 	sources *sources
 
+	checkout string
+
 	// instead may give a text to read in place of what is on disk, with nil for no file.
 	instead func(*source) (text []byte, replaced bool)
 }
@@ -105,7 +111,16 @@ func (ld *loader) read(path string) ([]byte, error) {
 	return text, nil
 }
 
+// inCheckout returns where a file of the project is to be read.
+func (ld *loader) inCheckout(path string) string {
+	if ld.checkout == "" || !pathglob.Under(path, ld.project) {
+		return path
+	}
+	return filepath.Join(ld.checkout, path[len(ld.project):])
+}
+
 func (ld *loader) load(layers Layers) (*Policy, error) {
+	ld.checkout = layers.Checkout
 	path, err := ld.choose(layers.Fallbacks)
 	if err != nil {
 		return nil, err

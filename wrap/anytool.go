@@ -25,6 +25,9 @@ func (d *decision) guessesWorkdir(arguments rawjson.Value, value argpath.Value, 
 	if !likely {
 		return false
 	}
-	info, err := os.Stat(pathglob.Abs(value.Text, base, d.gate.project.Home))
-	return err == nil && info.IsDir()
+	path := pathglob.Abs(value.Text, base, d.gate.project.Home)
+	return d.witness.is(folder, path, func() bool {
+		info, err := os.Stat(path)
+		return err == nil && info.IsDir()
+	})
 }

@@ -21,11 +21,7 @@ func (d *decision) heldCall() state.Call {
 // approvedOnce passes a call that needs no approval, that has one of its own,
 // which it uses up, or whose every hold has a standing approval.
 func (d *decision) approvedOnce() error {
-	if d.tool.Action == policy.Approve {
-		hold := deny(d.tool.Rule, "this tool needs a person's approval", "")
-		hold.entry = d.gate.name + "/" + d.tool.Name
-		d.holds = append(d.holds, hold)
-	}
+	d.holdByAction()
 	// A no stands even if the call would no longer be held.
 	if err := d.applyAnswer(); err != nil || len(d.holds) == 0 {
 		return err
@@ -61,6 +57,14 @@ func (d *decision) approvedOnce() error {
 		return nil
 	}
 	return &why
+}
+
+func (d *decision) holdByAction() {
+	if d.tool.Action == policy.Approve {
+		hold := deny(d.tool.Rule, "this tool needs a person's approval", `to let it run unasked, set the tool's action to "allow"`)
+		hold.entry = d.gate.name + "/" + d.tool.Name
+		d.holds = append(d.holds, hold)
+	}
 }
 
 // redeem uses up the call's approval, unless another wrapper has just done so.

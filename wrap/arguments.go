@@ -18,7 +18,7 @@ func (d *decision) argumentsMatch() error {
 	if err := denied(d.tool.CheckArguments(d.arguments)); err != nil {
 		return err
 	}
-	if d.tool.Mutates && d.gate.project.Scanner.CarriesMarker(d.arguments) {
+	if d.tool.Mutates && d.witness.is(marked, "", func() bool { return d.gate.project.Scanner.CarriesMarker(d.arguments) }) {
 		return deny("redaction", "the arguments carry a redaction marker, which would be written over the real value",
 			"edit only the line that you mean to change, and leave the redacted text out of the call")
 	}
@@ -28,6 +28,7 @@ func (d *decision) argumentsMatch() error {
 // A pathCheck gathers the verdicts on the paths of one call. It goes on after a
 // denial, because under monitoring the call does, and must still be snapshotted.
 type pathCheck struct {
+	witness               witness
 	rules                 *contain.Rules
 	paths, named, aliases []string
 	edits                 []rawjson.Edit
@@ -54,7 +55,7 @@ func (p *pathCheck) add(v argpath.Value, bases []string, access contain.Access) 
 		p.paths = append(p.paths, known...)
 		return known
 	}
-	result, d := p.rules.Check(contain.Request{Path: v.Text, Bases: bases, Access: access, Rewrite: v.Rewrite})
+	result, d := p.witness.checkPath(p.rules, contain.Request{Path: v.Text, Bases: bases, Access: access, Rewrite: v.Rewrite})
 	p.refuse(d)
 	sent := cmp.Or(result.Forward, v.Text)
 	if p.resolved != nil && access == contain.Read && d == nil && result.Aliases == nil && filepath.IsAbs(sent) {
@@ -78,6 +79,7 @@ func (p *pathCheck) err() error {
 }
 
 func (d *decision) containPaths() error {
+	d.facts.hasPaths = true
 	if d.gate.builtin {
 		return d.containOwnPaths()
 	}
@@ -149,7 +151,7 @@ func (d *decision) checkView(v view, call []byte, rewrite bool, resolved map[str
 		return p, deny(d.tool.Rule, err.Error(), "give each path as text, once; or set the tool's paths to the arguments that hold them").evenIfMonitoring()
 	}
 
-	p.rules, p.asSent, p.resolved = v.rules(), !rewrite, resolved
+	p = pathCheck{witness: d.witness, rules: v.rules(), asSent: !rewrite, resolved: resolved}
 	access, workAccess := contain.Read, contain.Read
 	if v.Mutates {
 		access, workAccess = contain.Write, contain.WorkIn
@@ -181,10 +183,10 @@ func (d *decision) containResources() error {
 	if d.gate.config.URL != "" { // Its file URIs name files of its own.
 		return nil
 	}
-	p := pathCheck{rules: d.tool.paths()}
+	p := pathCheck{witness: d.witness, rules: d.tool.paths()}
 	for _, uri := range d.origin.URIs {
 		if argpath.IsLocal(uri) {
-			p.add(argpath.Value{Text: uri}, []string{d.rules.server.Base}, contain.Read)
+			p.add(argpath.Value{Text: uri}, []string{d.startOf(d.rules.server.Base)}, contain.Read)
 		}
 	}
 	d.paths, d.aliases = p.paths, p.aliases

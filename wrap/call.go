@@ -23,6 +23,7 @@ type Request struct {
 
 	origin  host.Origin
 	earlier *progress // set if Authorise has started again
+	replay  *replay   // set if the call is a recorded one
 }
 
 // A Reply is what came of running a tool.
@@ -90,7 +91,15 @@ type review struct {
 	asked   []byte    // the arguments as the agent gave them, by which a later round is known
 	earlier *progress // nil in a call's first pass
 
-	trace func(step string, err error) // set only in an explanation
+	// around runs each step of a call that is only explained, or judged again.
+	around func(step string, check func() error) error
+}
+
+func (r *review) run(step string, check func() error) error {
+	if r.around != nil {
+		return r.around(step, check)
+	}
+	return check()
 }
 
 // A measurement is what has become of a call. Complete may add to it many times.

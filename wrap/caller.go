@@ -58,6 +58,7 @@ func (g *Gate) identify(r *rules) (*policy.Agent, error) {
 	case g.grant == nil:
 	case g.grant.Agent != g.agent:
 		return nil, deny("token "+g.grant.ID, fmt.Sprintf("the token is for the agent %q, not %q", g.grant.Agent, g.agent), "drop --agent, or "+issue).evenIfMonitoring()
+	case g.rechecking: // the token was live, or the call would not be judged again
 	default:
 		if err := g.project.Tokens.Check(*g.grant); err != nil {
 			return nil, err
@@ -80,6 +81,7 @@ func (d *decision) notPaused() error {
 
 func (d *decision) takeRate() error {
 	if d.origin.Answer != host.Unasked || d.earlier != nil { // an earlier pass has paid
+		d.facts.Again = true
 		return nil
 	}
 	var buckets []state.Rate
@@ -94,7 +96,7 @@ func (d *decision) takeRate() error {
 	if buckets == nil {
 		return nil
 	}
-	short, err := d.gate.project.State.Take(buckets...)
+	short, err := d.witness.take(buckets)
 	if short == nil {
 		return err
 	}
@@ -126,7 +128,7 @@ func (d *decision) pinned() error {
 	if mode == policy.Off || d.tool.denial != nil {
 		return nil
 	}
-	accepted, err := d.gate.project.Pins.Accepted(d.gate.name, d.name)
+	accepted, err := d.witness.pinAccepted()
 	switch {
 	case err != nil || accepted:
 		return err

@@ -3,7 +3,6 @@ package wrap
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,7 +28,7 @@ func (d *decision) commandAllowed() error {
 	d.holds = slices.DeleteFunc(d.holds, func(hold *denial) bool { return hold.ofCommand })
 
 	rules := shell.Rules{Paths: d.tool.paths(), Commands: d.rules.Commands, Folders: shell.NewFolders(at), Builtin: d.gate.builtin}
-	verdict := rules.Judge(d.facts)
+	verdict := rules.Judge(d.commands)
 	for _, cause := range verdict.Causes {
 		stop := deny(cause.Rule, cause.Reason, cause.Hint)
 		if verdict.Action == shell.Deny {
@@ -44,25 +43,25 @@ func (d *decision) commandAllowed() error {
 
 // readCommands finds what the call's commands would do.
 func (d *decision) readCommands(at shell.Place) error {
-	scripts, err := d.scripts()
+	scripts, err := d.scripts(d.arguments)
 	if err != nil { // It is unwaivable, since the command may be one that reaches grit's own files.
 		return deny(d.tool.ruleOf("command_argument"), err.Error(), "give the command as text, once").evenIfMonitoring()
 	}
 	if d.gate.builtin {
-		at.Committed = committedSecrets(d.tool.paths())
+		at.Committed = d.committedSecrets()
 	}
-	d.facts = shell.ReadAll(scripts, at)
-	d.onlyReads = d.gate.builtin && len(scripts) > 0 && d.facts.ReadOnly
+	d.commands = d.witness.readCommands(scripts, at)
+	d.onlyReads = d.gate.builtin && len(scripts) > 0 && d.commands.ReadOnly
 	d.notePrinted()
 	return nil
 }
 
 // scripts returns the texts that the tool will give a shell. A list is one
 // command's words if it starts with a single word, and else a list of commands.
-func (d *decision) scripts() ([]string, error) {
+func (d *decision) scripts(arguments []byte) ([]string, error) {
 	var scripts []string
 	for _, selector := range d.tool.CommandArguments {
-		texts, err := argpath.Texts(rawjson.Of(d.arguments), selector)
+		texts, err := argpath.Texts(rawjson.Of(arguments), selector)
 		if err != nil {
 			return nil, err
 		}
@@ -97,29 +96,29 @@ func (d *decision) commandFolder() string {
 }
 
 // place describes the project for a command that runs in dir.
-func (r *review) place(dir string) shell.Place {
-	p := r.gate.project
-	return shell.Place{Dir: dir, Project: p.Root, Home: p.Home, Temp: os.TempDir()}
+func (d *decision) place(dir string) shell.Place {
+	p := d.gate.project
+	return shell.Place{Dir: dir, Project: p.Root, Home: p.Home, Temp: d.witness.temp()}
 }
 
 // committedSecrets returns a test of whether a file that is secret by its name
 // is committed. Each answer takes a process, so only the first few get one.
-func committedSecrets(paths *contain.Rules) func(path string) bool {
+func (d *decision) committedSecrets() func(path string) bool {
 	left := 32
 	return func(path string) bool {
-		d := paths.Judge(path, contain.Read)
-		if d == nil || d.Kind != contain.Secret {
+		denial := d.tool.paths().Judge(path, contain.Read)
+		if denial == nil || denial.Kind != contain.Secret {
 			return false
 		}
 		left--
-		return left >= 0 && shell.Committed(path)
+		return d.witness.is(committed, path, func() bool { return left >= 0 && shell.Committed(path) })
 	}
 }
 
 // notePrinted counts the files that a command prints among the call's paths, so
 // that they raise a label as they would under a tool that reads them.
 func (d *decision) notePrinted() {
-	for _, p := range d.facts.Paths {
+	for _, p := range d.commands.Paths {
 		if p.Effect != shell.Print {
 			continue
 		}

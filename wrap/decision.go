@@ -19,8 +19,11 @@ type decision struct {
 	origin    host.Origin
 	policyErr error // why no call may pass until a person mends the policy
 
+	witness witness // what the steps ask, of all that is not the policy or the request
+	facts   *facts  // the answers, for the record
+
 	named    []string    // the paths that the call may change
-	facts    shell.Facts // of its shell commands
+	commands shell.Facts // what its shell commands would do
 	asGiven  []byte      // the arguments, before their paths were made absolute
 	window   *snap.Window
 	outgoing []byte // the arguments, with their secrets
@@ -31,8 +34,7 @@ func (g *Gate) newDecision(ctx context.Context, req Request) *decision {
 	if !ok {
 		current = g.currentPolicy()
 	}
-	g.learnSecrets()
-	d := &decision{ctx: ctx, origin: req.origin, policyErr: current.err, review: &review{
+	d := &decision{ctx: ctx, facts: new(facts), origin: req.origin, policyErr: current.err, review: &review{
 		gate: g, rules: current.rules, tool: current.rules.resource,
 		ticket: ticket{name: req.Tool, resource: req.origin.Resource, began: time.Now(), arguments: req.Arguments},
 	}}
@@ -47,8 +49,14 @@ func (g *Gate) newDecision(ctx context.Context, req Request) *decision {
 	if d.earlier == nil && req.origin.Retry {
 		d.earlier = g.rounds.take(d.round(req.origin.State))
 	}
+	if req.replay != nil {
+		req.replay.standIn(d)
+		return d
+	}
+	g.learnSecrets()
+	d.witness = present{d}
 	if g.explaining() {
-		d.trace = d.explainStep
+		d.around = d.explainStep
 	}
 	return d
 }
@@ -89,11 +97,14 @@ func (d *decision) record() error {
 		Decision: ledger.DecisionAllowed, Rule: t.Rule, Mutates: d.mutates(), Class: t.Class, AllowNetwork: t.AllowNetwork,
 	}
 	d.noteSpeaker(record)
+	masking := levels(t.Scan)
+	masking.Injection = scan.Off
+	var masked scan.Result
 	if len(d.arguments) > 0 {
-		masking := levels(t.Scan)
-		masking.Injection = scan.Off
-		record.Arguments = ledger.Cut(g.project.Scanner.Data(d.arguments, masking).Ledger...)
+		masked = g.project.Scanner.Data(d.arguments, masking)
+		record.Arguments = ledger.Cut(masked.Ledger...)
 	}
+	record.Facts = d.factsForLedger(masked, record.Arguments, masking)
 	if d.refusal != nil {
 		return d.recordRefused(record)
 	}

@@ -40,8 +40,9 @@ func Explain(ctx context.Context, config Config, req Request) ([]Verdict, error)
 
 func (g *Gate) explaining() bool { return g.onVerdict != nil }
 
-// explainStep reports the verdict of a step that has just run.
-func (d *decision) explainStep(step string, err error) {
+// explainStep runs a step, and reports its verdict.
+func (d *decision) explainStep(step string, check func() error) error {
+	err := check()
 	v := Verdict{Step: step, Outcome: "pass"}
 	switch {
 	case err != nil:
@@ -63,4 +64,5 @@ func (d *decision) explainStep(step string, err error) {
 		v.Reason = "hooks are not run here, and may still rewrite, hold, simulate or block the call"
 	}
 	d.gate.onVerdict(v)
+	return err
 }

@@ -67,23 +67,33 @@ func (d *decision) labelAllows() error {
 // raiseLabel joins the result's label into the agent's, or else keeps the
 // result from the agent in a variable.
 func (c *completion) raiseLabel() error {
-	by := c.rules.Raises(c.pathsRead())
-	by.Untrusted = by.Untrusted || c.tool.Untrusted
-	by.Secret = by.Secret || c.exposed
-	var label state.Label
-	if by.Untrusted {
-		label.Untrusted = c.cause()
-	}
-	if by.Secret {
-		label.Secret = c.cause()
-	}
-	if c.tool.Variable && !c.gate.hooked && !c.asksForInput() && !c.RPCError {
-		return c.keepAsVariable(label.Join(c.variablesLabel()))
-	}
-	if len(c.variables) > 0 && c.mayShowVariable() {
-		label = label.Join(c.variablesLabel())
+	label, kept := c.resultLabel()
+	if kept {
+		return c.keepAsVariable(label)
 	}
 	return c.gate.raise(c.speaker, label)
+}
+
+// resultLabel returns the result's label, and whether the result is to be a variable.
+func (c *completion) resultLabel() (label state.Label, kept bool) {
+	label = c.labelOf(c.pathsRead())
+	kept = c.tool.Variable && !c.gate.hooked && !c.asksForInput() && !c.RPCError
+	if kept || len(c.variables) > 0 && c.mayShowVariable() {
+		label = label.Join(c.variablesLabel())
+	}
+	return label, kept
+}
+
+// labelOf returns the label that the tool gives by reading paths.
+func (c *completion) labelOf(paths []string) (label state.Label) {
+	by := c.rules.Raises(paths)
+	if by.Untrusted || c.tool.Untrusted {
+		label.Untrusted = c.cause()
+	}
+	if by.Secret || c.exposed {
+		label.Secret = c.cause()
+	}
+	return label
 }
 
 func (c *completion) cause() string { return fmt.Sprintf("call %s, %s", c.id, c.fullName()) }

@@ -103,7 +103,8 @@ func (h *hookGate) Authorise(ctx context.Context, req host.Request) (host.Pass, 
 	if err != nil {
 		return host.Pass{}, err
 	}
-	if !g.builtin && g.rules.Load().server.Rule == "" {
+	req.Hook.Tool = req.Tool
+	if g.leavesToOther() {
 		g, req.Tool = h.own, host.ToolOther
 	}
 	g.watch.owner = req.Hook.Client
@@ -126,6 +127,12 @@ func (h *hookGate) Authorise(ctx context.Context, req host.Request) (host.Pass, 
 		call.measurement.window.Close() // a detached window stays open for the process that resumes it
 	}
 	return pass, err
+}
+
+// leavesToOther reports whether g is for a server that only a client's hooks see,
+// and of which the policy says nothing. Its calls are those of builtin/other.
+func (g *Gate) leavesToOther() bool {
+	return g.hooked && !g.builtin && g.rules.Load().server.Rule == ""
 }
 
 func (h *hookGate) Complete(ctx context.Context, ticket []byte, end host.End) (host.Screened, error) {
@@ -195,7 +202,9 @@ func (h *hookGate) RecordPrompt(speaker host.Speaker, prompt string) (uint64, er
 
 func (h *hookGate) Agent() string { return h.own.agent }
 
-func (h *hookGate) StartingLabel(fresh bool) (state.Label, error) { return h.own.startingLabel(fresh) }
+func (h *hookGate) StartingLabel(fresh bool) (state.Label, bool, error) {
+	return h.own.startingLabel(fresh)
+}
 
 // recordPrompt puts the start of a prompt in the ledger, unless the policy leaves that out, or cannot say.
 func (g *Gate) recordPrompt(speaker host.Speaker, prompt string) (uint64, error) {

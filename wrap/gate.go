@@ -100,10 +100,7 @@ func (r *review) step(name string, check func() error) {
 
 // always runs a check. The first refusal is the one that counts.
 func (r *review) always(name string, check func() error) {
-	err := check()
-	if r.trace != nil {
-		r.trace(name, err)
-	}
+	err := r.run(name, check)
 	if r.refusal == nil && r.waivable(err) {
 		r.waive(name, err)
 		err = r.askOrganisation(name, check, err)

@@ -2,7 +2,6 @@ package wrap
 
 import (
 	"context"
-
 	"fmt"
 	"slices"
 
@@ -37,13 +36,9 @@ func (c *completion) errorMayBeShown() bool {
 
 // raiseLabelForError is raiseLabel for an error, which may quote whatever the tool read or was given.
 func (c *completion) raiseLabelForError() error {
-	by := c.rules.Raises(slices.Concat(c.paths, c.aliases))
-	var label state.Label
-	if by.Untrusted || c.tool.Untrusted {
-		label.Untrusted = c.cause()
-	}
-	if by.Secret {
-		label.Secret = c.cause()
-	}
-	return c.gate.project.State.Raise(c.gate.agent, label.Join(c.variablesLabel()))
+	return c.gate.project.State.Raise(c.gate.agent, c.errorLabel())
+}
+
+func (c *completion) errorLabel() state.Label {
+	return c.labelOf(slices.Concat(c.paths, c.aliases)).Join(c.variablesLabel())
 }

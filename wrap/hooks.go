@@ -15,6 +15,7 @@ import (
 )
 
 func (d *decision) runBeforeHooks() error {
+	d.facts.Hooks = d.hookNames()
 	// An after-hook that could not run would withhold the result of a call that has had its effect.
 	for _, h := range slices.Concat(d.tool.before, d.tool.after) {
 		if err := d.rules.hooks.Check(h); err != nil {
@@ -30,7 +31,7 @@ func (d *decision) runBeforeHooks() error {
 			return err
 		}
 		if out.Arguments != nil {
-			d.arguments = out.Arguments
+			d.arguments, d.facts.Rewritten = out.Arguments, true
 			if err := d.unambiguous(); err != nil {
 				return err
 			}
@@ -42,11 +43,19 @@ func (d *decision) runBeforeHooks() error {
 		switch out.Action {
 		case hook.Hold:
 			d.holds = append(d.holds, hookSays(h, out, "a hook asks for a person's approval"))
+			d.facts.HeldByHook = true
 		case hook.Simulate:
 			return d.simulate(h, out)
 		}
 	}
 	return nil
+}
+
+func (d *decision) hookNames() (names []string) {
+	for _, h := range slices.Concat(d.tool.before, d.tool.after) {
+		names = append(names, h.When+" "+d.gate.project.Mask(h.String()))
+	}
+	return names
 }
 
 // simulate ends the call with a hook's answer, which may show the variables that the hook was given.

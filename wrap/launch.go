@@ -41,13 +41,21 @@ func (g *Gate) launch() (host.Launch, error) {
 	return launch, err
 }
 
-// command returns the words that say in the ledger what the server is. A URL's query may hold a credential.
-func (c Config) command() []string {
-	if c.URL == "" {
-		return c.Command
+// urlFlag starts the command that the ledger gives for a remote server.
+const urlFlag = "--url"
+
+// maskCommand returns the words that say in the ledger what the server is.
+func (g *Gate) maskCommand() []string {
+	words := g.config.Command
+	if g.config.URL != "" {
+		address, _, _ := strings.Cut(g.config.URL, "?") // a query may hold a credential
+		words = []string{urlFlag, address}
 	}
-	address, _, _ := strings.Cut(c.URL, "?")
-	return []string{"--url", address}
+	if len(words) == 0 {
+		return nil
+	}
+	// A secret is often known only by the flag before it, so the words are masked together.
+	return strings.Split(g.project.Mask(strings.Join(words, "\t")), "\t")
 }
 
 // recordStart puts the server in the ledger, and among those that `grit status` shows.
@@ -56,8 +64,7 @@ func (g *Gate) recordStart(r *rules, e contain.Enforcement) (leave func(), err e
 	// What a killed wrapper left unmeasured can be recorded now that the ledger is open.
 	g.project.Store().Recover()
 	record := ledger.Record{Kind: ledger.KindStart, Agent: g.agent, Server: g.name, Policy: r.Hash, Enforced: e.Enforced, Lacking: e.Missing}
-	// A secret is often known only by the flag before it, so the words are masked together.
-	record.Command = strings.Split(g.project.Mask(strings.Join(g.config.command(), "\t")), "\t")
+	record.Command = g.maskedCommand()
 	if _, err := g.ledger.Append(&record); err != nil {
 		return nil, err
 	}

@@ -55,6 +55,7 @@ type Gate struct {
 	builtin     bool         // the tools are a coding client's own
 	hooked      bool         // a client runs the tools, just as the agent called them
 	goHost      bool         // a Go program runs the tools
+	rechecking  bool         // its calls are recorded ones
 	grant       *token.Grant // nil without a token
 	badToken    error
 	unloaded    error // why a gate for hooks has only the default policy, under which no call may pass
@@ -67,6 +68,7 @@ type Gate struct {
 	started   *policy.Child         // what a running server was started with
 
 	hooksInstalled func() bool
+	maskedCommand  func() []string
 
 	rounds    rounds
 	schemas   outputSchemas
@@ -136,7 +138,7 @@ func gateWithoutRules(config Config, onVerdict func(Verdict)) (*Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.hooksInstalled = sync.OnceValue(g.anyHooks)
+	g.hooksInstalled, g.maskedCommand = sync.OnceValue(g.anyHooks), sync.OnceValue(g.maskCommand)
 	if config.Token != "" {
 		grant, err := g.project.Tokens.Verify(config.Token)
 		g.badToken = err

@@ -35,7 +35,7 @@ func (d *decision) containOwnPaths() error {
 	found := pathCheck{rules: d.tool.paths(), asSent: true}
 	var reached, aliases []string
 	for _, path := range d.hookPaths() {
-		one := pathCheck{rules: found.rules, asSent: true}
+		one := pathCheck{witness: d.witness, rules: found.rules, asSent: true}
 		one.add(argpath.Value{Text: path}, []string{cmp.Or(d.origin.Dir, d.rules.server.Base)}, access)
 		if one.denial != nil && one.denial.Kind == contain.Unresolved {
 			found.refuse(one.denial)
@@ -44,11 +44,13 @@ func (d *decision) containOwnPaths() error {
 	}
 	for i, path := range slices.Concat(reached, aliases) {
 		denial := found.rules.Judge(path, access)
+		// This is asked of every write, so that its record can be judged under narrower roots.
+		inWorkplace := access == contain.Write && d.witness.is(workplace, path, func() bool { return d.isWorkplace(path) })
 		// A name that merely leads to the file need not be inside the roots.
 		if denial == nil || denial.Kind == contain.Outside && i >= len(reached) {
 			continue
 		}
-		switch d.ownResponse(path, access, denial.Kind) {
+		switch d.ownResponse(path, access, denial.Kind, inWorkplace) {
 		case policy.Deny:
 			found.refuse(denial)
 		case policy.Approve:
@@ -84,7 +86,7 @@ func (d *decision) hookPaths() (paths []string) {
 }
 
 // ownResponse is the table of what each kind of denial means for a client's own read or write.
-func (d *decision) ownResponse(path string, access contain.Access, kind contain.Kind) policy.Response {
+func (d *decision) ownResponse(path string, access contain.Access, kind contain.Kind, inWorkplace bool) policy.Response {
 	if kind <= contain.Git {
 		return policy.Deny
 	}
@@ -95,15 +97,19 @@ func (d *decision) ownResponse(path string, access contain.Access, kind contain.
 		return policy.Deny
 	case scratch:
 		return policy.Allow
-	case kind == contain.Secret && !shell.Committed(path):
+	case kind == contain.Secret && !d.isCommitted(path):
 		if access == contain.Read {
 			return policy.Deny
 		}
 		return policy.Approve
-	case kind == contain.Protected, outside && !d.isWorkplace(path):
+	case kind == contain.Protected, outside && !inWorkplace:
 		return policy.Approve
 	}
 	return policy.Allow
+}
+
+func (d *decision) isCommitted(path string) bool {
+	return d.witness.is(committed, path, func() bool { return shell.Committed(path) })
 }
 
 // isWorkplace reports whether a path outside the roots is in another worktree of the repository, or among the client's own notes.

@@ -33,7 +33,7 @@ func (d *decision) resourceAllowed() error {
 		return nil
 	}
 	t := d.rules.tool(name)
-	call := &decision{ctx: d.ctx, review: &review{
+	call := &decision{ctx: d.ctx, witness: d.witness, facts: d.facts, review: &review{
 		gate: d.gate, rules: d.rules, tool: t, agent: d.agent, ticket: ticket{name: name, arguments: []byte("{}")},
 	}}
 	for _, check := range []func() error{call.toolAllowed, call.operationFits, call.classFits, call.cedarPermits, call.labelAllows, call.takeRate} {

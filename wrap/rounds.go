@@ -40,7 +40,7 @@ func (r *review) progress() progress {
 
 // ownLabel returns the agent's label, less what this call's earlier rounds raised.
 func (d *decision) ownLabel() (state.Label, error) {
-	label, err := d.gate.label(d.speaker)
+	label, err := d.witness.label()
 	for _, cause := range []*string{&label.Untrusted, &label.Secret} {
 		if d.earlier != nil && slices.Contains(d.earlier.causes, *cause) {
 			*cause = ""

@@ -65,6 +65,9 @@ func (c *completion) resultUnambiguous() (err error) {
 	return hint.With(err, "this is a fault in the server; report it to its authors")
 }
 
+// unmaskedSecret is the finding of a secret in output that its client does not let grit change.
+const unmaskedSecret = "unmasked-secret"
+
 func (c *completion) scanResult() error {
 	c.learnSecrets()
 	masking := c.gate.levels(c.tool.Scan)
@@ -76,6 +79,7 @@ func (c *completion) scanResult() error {
 	c.result, c.masked, c.exposed = found.Forward, found.Ledger, found.Exposed
 	if c.Fixed && slices.ContainsFunc(found.Findings, func(f scan.Finding) bool { return f.Kind == scan.Secret && f.Level != scan.Record }) {
 		c.exposed = true
+		c.addFinding("flow", unmaskedSecret)
 		c.addWarning("this output holds a secret that the client does not let grit mask; do not repeat it or use it")
 	}
 	for _, f := range found.Findings {

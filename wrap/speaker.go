@@ -60,17 +60,18 @@ func (g *Gate) forLedger(words string, s policy.Scan) string {
 }
 
 // label returns what a speaker has seen.
-func (g *Gate) label(speaker host.Speaker) (state.Label, error) {
+func (g *Gate) label(speaker host.Speaker) (labelFact, error) {
 	if speaker.Client == "" {
-		return g.project.State.Label(g.agent)
+		label, err := g.project.State.Label(g.agent)
+		return labelFact{Label: label}, err
 	}
 	talk, err := g.project.Conversations().Get(speaker.Client, speaker.Conversation)
 	if err != nil || talk.Project == g.project.Root && talk.Agent == g.agent {
-		return talk.Label, err
+		return labelFact{Label: talk.Label, Clean: talk.Clean}, err
 	}
 	// It began with another agent's label, or another project's, so this one's counts too.
 	label, err := g.project.State.Label(g.agent)
-	return talk.Label.Join(label), err
+	return labelFact{Label: talk.Label.Join(label)}, err
 }
 
 // raise joins by into a speaker's label.
@@ -84,12 +85,13 @@ func (g *Gate) raise(speaker host.Speaker, by state.Label) error {
 
 // startingLabel is clean only for a conversation with no history that a person
 // has started. One that an agent starts may be told whatever that agent knows.
-func (g *Gate) startingLabel(fresh bool) (state.Label, error) {
+func (g *Gate) startingLabel(fresh bool) (label state.Label, clean bool, err error) {
 	if fresh {
 		around, err := guarded.Open(g.project.Keys(), g.project.Path("state")).Around()
 		if err != nil || len(around) == 0 {
-			return state.Label{}, err
+			return state.Label{}, true, err
 		}
 	}
-	return g.project.State.Label(g.agent)
+	label, err = g.project.State.Label(g.agent)
+	return label, false, err
 }

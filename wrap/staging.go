@@ -40,14 +40,14 @@ func (d *decision) checkPathspecs(p *pathCheck, values []argpath.Value, reposito
 	if pathspecs == nil || p.denial != nil && p.denial.Own {
 		return plain
 	}
-	staged, err := d.wouldStage(repository, pathspecs)
+	staged, err := d.witness.staged(repository, pathspecs)
 	if err != nil {
 		p.refuse(&contain.Denial{Rule: d.tool.Rule, Reason: "cannot tell what git would stage: " + err.Error(), Hint: "name the files one by one"})
 	}
 	for _, name := range staged {
 		path := filepath.Join(repository, name)
 		denial := p.rules.Judge(path, contain.Read)
-		if denial != nil && (denial.Kind != contain.OwnFile || !d.isCommitted(path)) {
+		if denial != nil && (denial.Kind != contain.OwnFile || !d.isForGit(path)) {
 			denial.Reason = "it would stage " + name + ", and " + denial.Reason
 			denial.Hint = "name the files to stage one by one, or have git ignore that one"
 			p.refuse(denial)
@@ -56,11 +56,11 @@ func (d *decision) checkPathspecs(p *pathCheck, values []argpath.Value, reposito
 	return plain
 }
 
-// isCommitted reports whether one of grit's own files is one that people commit.
-func (d *decision) isCommitted(path string) bool {
-	folder, name := filepath.Split(path)
+// isForGit reports whether one of grit's own files is one that people commit.
+func (d *decision) isForGit(path string) bool {
+	dir, name := filepath.Split(path)
 	return slices.Contains(d.rules.Files, path) && pathglob.Under(path, d.rules.Root()) ||
-		filepath.Base(folder) == ".grit" && slices.Contains([]string{"policy.toml", "pins.json", ".gitignore"}, name)
+		filepath.Base(dir) == ".grit" && slices.Contains([]string{"policy.toml", "pins.json", ".gitignore"}, name)
 }
 
 // wouldStage returns the new, changed and deleted files that pathspecs match, from dir.

@@ -91,12 +91,12 @@ func (x *handler) join(known conversation.Conversation, main string) (err error)
 	if err != nil {
 		return err
 	}
-	label, err := gate.StartingLabel(x.client.momentOf(e.name) == sessionStart && (e.source == "startup" || e.source == "clear"))
+	label, clean, err := gate.StartingLabel(x.client.momentOf(e.name) == sessionStart && (e.source == "startup" || e.source == "clear"))
 	if err != nil {
 		return err
 	}
 	if known.Project != "" { // it has moved, and has seen no more than before
-		label = known.Label
+		label, clean = known.Label, known.Clean
 		x.report(x.forgetCalls(known))
 		x.report(x.Recover(known.Project)) // this drops the copy that was kept of a worktree
 	}
@@ -106,7 +106,7 @@ func (x *handler) join(known conversation.Conversation, main string) (err error)
 			return false
 		}
 		// The ids of its prompts were those of another ledger.
-		*c = conversation.Conversation{Project: x.root, Main: main, Process: process, Agent: gate.Agent(), Label: c.Label.Join(label)}
+		*c = conversation.Conversation{Project: x.root, Main: main, Process: process, Agent: gate.Agent(), Label: c.Label.Join(label), Clean: clean}
 		return true
 	})
 	return err

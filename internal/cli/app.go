@@ -38,7 +38,7 @@ func newApp() *cli.App {
 		Commands: []*cli.Command{
 			runCommand(), hookCommand(), demoCommand(), initCommand(), installCommand(), uninstallCommand(),
 			callCommand(), explainCommand(), logCommand(), showCommand(), diffCommand(),
-			undoCommand(), redoCommand(), rollbackCommand(), reportCommand(),
+			undoCommand(), redoCommand(), rollbackCommand(), reportCommand(), recheckCommand(),
 			auditCommand(), snapshotsCommand(), vaultCommand(), approveCommand(), rejectCommand(),
 			pauseCommand(), resumeCommand(), monitorCommand(), taintCommand(), tokenCommand(), trustCommand(),
 			loginCommand(), logoutCommand(),

@@ -37,8 +37,9 @@ type HookGate interface {
 	// RecordPrompt puts a prompt in the ledger, and returns its id.
 	RecordPrompt(speaker Speaker, text string) (uint64, error)
 
-	// StartingLabel returns the label of a new conversation. It is fresh if the client says that it starts with no history.
-	StartingLabel(fresh bool) (state.Label, error)
+	// StartingLabel returns the label of a new conversation, and whether that is its own and
+	// not the agent's. It is fresh if the client says that it starts with no history.
+	StartingLabel(fresh bool) (label state.Label, clean bool, err error)
 
 	// Agent is the agent that the client's calls are made as.
 	Agent() string
@@ -68,6 +69,7 @@ type HookCall struct {
 	// Server is set for a tool of an MCP server that no wrapper guards. If the
 	// policy says nothing of that server, the tool is ToolOther.
 	Server  string
+	Tool    string   // Server's name for the tool
 	Command []string // what starts Server, if that is known
 
 	Summary       string          // the command, or the main argument

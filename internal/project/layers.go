@@ -59,6 +59,21 @@ func (p *Project) loadPolicy(file string, old map[string][][]byte) (*policy.Poli
 	)
 }
 
+// AsRecorded returns the project that a record speaks of, which may have moved or be
+// on another machine, and the policy that file makes for it below p's upper layers.
+// Nothing but its place may be used.
+func (p *Project) AsRecorded(root, home, file string) (*Project, *policy.Policy, error) {
+	there := p
+	if root != p.Root || home != p.Home {
+		there = open(root, home, root == personalRoot(home), Options{DryRun: true})
+	}
+	rules, err := policy.LoadLayers(
+		policy.Options{Root: root, Home: home, Personal: there.Personal, File: file},
+		policy.Layers{Organisation: p.OrganisationPolicy(), Person: p.PersonPolicy(), Checkout: p.Root},
+	)
+	return there, rules, err
+}
+
 // fallbacks lists the policies that the project obeys if it has none: for the
 // project and then each folder above it, its own and its main worktree's.
 func (p *Project) fallbacks() (list []policy.Fallback) {

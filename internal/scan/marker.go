@@ -19,6 +19,18 @@ func (s *Scanner) marker(rule string) []byte {
 	return []byte(markerStart + " " + rule + " " + s.tag() + "]")
 }
 
+// HoldsMarker reports whether text has a marker, whichever project issued it.
+func HoldsMarker(text string) bool { return strings.Contains(text, markerStart) }
+
+// ReplaceMarkers returns text with another in the place of each marker.
+func ReplaceMarkers(text, with string) string {
+	parts := strings.Split(text, markerStart)
+	for i, part := range parts[1:] {
+		_, parts[i+1], _ = strings.Cut(part, "]")
+	}
+	return strings.Join(parts, with)
+}
+
 // escapedForURI spells a marker with the characters that every part of a URI may hold.
 func escapedForURI(marker []byte) []byte {
 	return []byte(urlEscaped(string(marker), ":-", "0123456789ABCDEF"))

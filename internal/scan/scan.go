@@ -90,6 +90,16 @@ func (l Levels) at(r *rule) Level {
 
 func (l Levels) onlyRecords(r *rule) bool { return l.RecordGeneric && r.rank > rankProvider }
 
+// Exposes reports whether a secret that the named rule finds is left in what is forwarded, as [Result.Exposed] counts that.
+func (l Levels) Exposes(name string) bool {
+	if l.Secrets != Record && l.Secrets != Warn || slices.Contains(l.Ignore, name) {
+		return false
+	}
+	return name == KnownRule || slices.ContainsFunc(catalogue().rules, func(r *rule) bool {
+		return r.name == name && r.kind == Secret && !l.onlyRecords(r)
+	})
+}
+
 // A Finding says that a rule matched at least once.
 type Finding struct {
 	Kind  Kind

@@ -29,12 +29,7 @@ type ratesDoc struct {
 // Take takes one token from every bucket, or from none. If any is empty it
 // returns the one with the longest wait. With no limit it touches no file.
 func (s *Store) Take(rates ...Rate) (short *Shortage, err error) {
-	buckets := map[string]Rate{}
-	for _, r := range rates {
-		if r.Count > 0 {
-			buckets[fmt.Sprintf("%d/%v %+q", r.Count, r.Period, r.Key)] = r
-		}
-	}
+	buckets := bucketsOf(rates)
 	if len(buckets) == 0 {
 		return nil, nil
 	}
@@ -45,6 +40,28 @@ func (s *Store) Take(rates ...Rate) (short *Shortage, err error) {
 		return changed
 	})
 	return short, err
+}
+
+// Buckets are rates in memory, for calls that are judged again. The zero value has every bucket full.
+type Buckets struct{ doc ratesDoc }
+
+// Take is [Store.Take] at a given time.
+func (b *Buckets) Take(at time.Time, rates ...Rate) *Shortage {
+	short, _ := b.doc.take(bucketsOf(rates), at)
+	return short
+}
+
+// Bucket names the rate's bucket.
+func (r Rate) Bucket() string { return fmt.Sprintf("%d/%v %+q", r.Count, r.Period, r.Key) }
+
+func bucketsOf(rates []Rate) map[string]Rate {
+	buckets := map[string]Rate{}
+	for _, r := range rates {
+		if r.Count > 0 {
+			buckets[r.Bucket()] = r
+		}
+	}
+	return buckets
 }
 
 func (doc *ratesDoc) take(buckets map[string]Rate, now time.Time) (short *Shortage, changed bool) {

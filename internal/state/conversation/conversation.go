@@ -57,6 +57,7 @@ type Conversation struct {
 	Process lineage.Process `json:"process,omitzero"`
 	Agent   string          `json:"agent,omitzero"`
 	Label   state.Label     `json:"label,omitzero"`
+	Clean   bool            `json:"clean,omitzero"` // it did not start with the agent's label
 
 	Prompts   []Prompt   `json:"prompts,omitzero"` // the latest few, oldest first
 	Subagents []Subagent `json:"subagents,omitzero"`

@@ -1,0 +1,36 @@
+package ledger
+
+import (
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// segmentsIn returns the folder that holds the chain of a project's .grit/, or of an export.
+func segmentsIn(dir string) string {
+	if _, err := os.Lstat(filepath.Join(dir, segmentName(1))); err == nil {
+		return dir
+	}
+	return folders{grit: dir}.audit()
+}
+
+// Records yields the records of some kinds, oldest first, each as it was
+// written and with nothing merged into it. It is much quicker than [Calls].
+func Records(gritDir string, kinds ...Kind) iter.Seq2[*Call, error] {
+	return reading(gritDir, func(r *reader, yield func(*Call) bool) error {
+		for e, err := range r.records(0) {
+			if err != nil {
+				return err
+			}
+			if !slices.Contains(kinds, e.kind) {
+				continue
+			}
+			c, err := newCall(e.text)
+			if err != nil || !yield(c) {
+				return err
+			}
+		}
+		return nil
+	})
+}
