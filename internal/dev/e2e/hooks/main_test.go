@@ -18,6 +18,10 @@ type world struct{ *testkit.Project }
 
 func newWorld(t *testing.T, policy string) world {
 	t.Parallel()
+	return openWorld(t, policy)
+}
+
+func openWorld(t *testing.T, policy string) world {
 	w := world{testkit.NewProject(t, policy)}
 	w.Write("src/a.txt", "one\n")
 	w.Write(".gitignore", ".env\nbuild/\n")
