@@ -53,11 +53,11 @@ func (w world) aDay() (decisions []string) {
 func TestRecheckOfAClientsCallsGivesWhatItsHooksWould(t *testing.T) {
 	t.Parallel()
 	policies := []string{
-		"version = 1\n",
-		"version = 1\ndeny = [\"private\"]\n[commands]\napprove = [\"git push\"]\n",
-		"version = 1\nallow = [\"src\"]\n[servers.tickets.tools.close]\naction = \"deny\"\n",
-		"version = 1\n[builtin.web]\nuntrusted = true\n",
-		"version = 1\n[flow]\nuntrusted = [\"private\"]\n[agents.default]\ntainted_write = \"approve\"\n[builtin.shell]\naction = \"deny\"\n",
+		"",
+		"deny = [\"private\"]\n[commands]\napprove = [\"git push\"]\n",
+		"allow = [\"src\"]\n[servers.tickets.tools.close]\naction = \"deny\"\n",
+		"[builtin.web]\nuntrusted = true\n",
+		"[flow]\nuntrusted = [\"private\"]\n[agents.default]\ntainted_write = \"approve\"\n[builtin.shell]\naction = \"deny\"\n",
 	}
 	var lived [][]string
 	var exports []string
@@ -77,7 +77,7 @@ func TestRecheckOfAClientsCallsGivesWhatItsHooksWould(t *testing.T) {
 
 	elsewhere := testkit.NewProject(t, "")
 	for tried, policy := range policies {
-		elsewhere.Write("tried.toml", policy+"# with another hash\n")
+		elsewhere.Write("tried.toml", "version = 1\n"+policy+"# with another hash\n")
 		for recorded := range policies {
 			if tried != recorded && slices.Equal(lived[tried], lived[recorded]) {
 				t.Fatalf("policies %d and %d decide alike: %q", tried, recorded, lived[tried])
