@@ -37,8 +37,26 @@ func TestEveryFieldOfARecordIsStored(t *testing.T) {
 	var want Record
 	fill(reflect.ValueOf(&want).Elem(), new(int64))
 	want.Kind, want.Duration, want.ClientPID = KindCall, time.Second, os.Getpid()
+	want.Facts = []byte(`{"root":"/a"}`)
 	if got := f.find(f.quickly(want).String()).Record; !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+// A reader may start inside a line, where such facts would pass for the start or the end of a record.
+func TestFactsThatCouldPassForARecordAreLeftOut(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	for facts, want := range map[string]string{
+		"{\n\"a\": \"\\\"prev\\\":\"}":                  `{"a":"\"prev\":"}`,
+		`{"a":{"v":1,"seq":9}}`:                         "",
+		`{"a":1,"pr\u0065v" :"0"}`:                      "",
+		`{"a":`:                                         "",
+		`{"a":"` + strings.Repeat("x", maxFacts) + `"}`: "",
+	} {
+		if got := f.find(f.quickly(Record{Kind: KindCall, Facts: []byte(facts)}).String()).Facts; string(got) != want {
+			t.Errorf("%.50s was stored as %.50q", facts, got)
+		}
 	}
 }
 

@@ -1,17 +1,19 @@
-// Peer is the two programs that the benchmark compares grit with.
+// Peer is the two programs that the benchmark compares grit with. Neither
+// allocates or encodes anything for a call, so that both are floors.
 //
-//	peer serve FILE    a trivial server: any tool returns a slice of FILE
+//	peer serve FILE    a server whose every tool returns a slice of FILE, which is the inside of a JSON string
 //	peer relay CMD...  starts CMD, and only copies lines to and from it
 package main
 
 import (
 	"bufio"
-	"encoding/json"
-	"fmt"
+	"bytes"
+	"errors"
 	"io"
 	"log"
 	"os"
 	"os/exec"
+	"syscall"
 )
 
 func main() {
@@ -26,56 +28,62 @@ func main() {
 	}
 }
 
-func serve(corpusFile string) error {
-	corpus, err := os.Open(corpusFile)
+func serve(file string) error {
+	text, err := mapFile(file)
 	if err != nil {
 		return err
 	}
-	out := json.NewEncoder(os.Stdout)
-	out.SetEscapeHTML(false)
-	for in := json.NewDecoder(os.Stdin); in.More(); {
-		var request struct {
-			ID     json.RawMessage
-			Method string
-			Params struct {
-				Arguments struct{ Offset, Length int64 }
-			}
+	out := bufio.NewWriterSize(os.Stdout, 64<<10)
+	return eachLine(os.Stdin, func(request []byte) error {
+		id := member(request, `"id":`)
+		if id == nil {
+			return nil
 		}
-		if err := in.Decode(&request); err != nil {
-			return err
+		// The writer keeps its first error for Flush.
+		write := func(s string) { _, _ = out.WriteString(s) }
+		write(`{"jsonrpc":"2.0","id":`)
+		_, _ = out.Write(id)
+		switch string(member(request, `"method":`)) {
+		case `"initialize"`:
+			write(`,"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"peer","version":"1"}}}` + "\n")
+		case `"tools/list"`:
+			write(`,"result":{"tools":[{"name":"read","inputSchema":{"type":"object"}}]}}` + "\n")
+		default:
+			write(`,"result":{"content":[{"type":"text","text":"`)
+			_, _ = out.Write(text[number(request, `"offset":`):][:number(request, `"length":`)])
+			write(`"}]}}` + "\n")
 		}
-		switch request.Method {
-		case "initialize":
-			_, err = fmt.Printf(`{"jsonrpc":"2.0","id":%s,"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},`+
-				`"serverInfo":{"name":"peer","version":"1"}}}`+"\n", request.ID)
-		case "tools/list":
-			_, err = fmt.Printf(`{"jsonrpc":"2.0","id":%s,"result":{"tools":[{"name":"read","inputSchema":{"type":"object"}}]}}`+"\n", request.ID)
-		case "tools/call":
-			text := make([]byte, request.Params.Arguments.Length)
-			if _, err = corpus.ReadAt(text, request.Params.Arguments.Offset); err == nil {
-				err = out.Encode(reply{"2.0", request.ID, result{[]block{{"text", string(text)}}}})
-			}
-		}
-		if err != nil {
-			return err
-		}
+		return out.Flush()
+	})
+}
+
+func mapFile(name string) ([]byte, error) {
+	f, err := os.Open(name)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return syscall.Mmap(int(f.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
 }
 
-type reply struct {
-	Version string          `json:"jsonrpc"`
-	ID      json.RawMessage `json:"id"`
-	Result  result          `json:"result"`
+// member returns the value after a key. That is enough for the benchmark's own requests.
+func member(request []byte, key string) []byte {
+	_, rest, found := bytes.Cut(request, []byte(key))
+	if !found {
+		return nil
+	}
+	return rest[:bytes.IndexAny(rest, ",}")]
 }
 
-type result struct {
-	Content []block `json:"content"`
-}
-
-type block struct {
-	Type string `json:"type"`
-	Text string `json:"text"`
+func number(request []byte, key string) (n int) {
+	for _, digit := range member(request, key) {
+		n = 10*n + int(digit-'0')
+	}
+	return n
 }
 
 func relay(command []string) error {
@@ -92,21 +100,31 @@ func relay(command []string) error {
 		return err
 	}
 	go func() {
-		copyLines(toServer, os.Stdin)
+		_ = copyLines(toServer, os.Stdin) // the server's end tells of a failure
 		toServer.Close()
 	}()
-	copyLines(os.Stdout, fromServer)
-	return cmd.Wait()
+	return errors.Join(copyLines(os.Stdout, fromServer), cmd.Wait())
 }
 
-func copyLines(w io.Writer, r io.Reader) {
-	for lines := bufio.NewReaderSize(r, 64<<10); ; {
-		line, err := lines.ReadBytes('\n')
+func copyLines(w io.Writer, r io.Reader) error {
+	return eachLine(r, func(line []byte) error {
+		_, err := w.Write(line)
+		return err
+	})
+}
+
+// eachLine reads every line into one buffer, which holds the longest that the benchmark sends.
+func eachLine(r io.Reader, do func(line []byte) error) error {
+	for lines := bufio.NewReaderSize(r, 8<<20); ; {
+		line, err := lines.ReadSlice('\n')
 		if err == nil {
-			_, err = w.Write(line)
+			err = do(line)
+		}
+		if err == io.EOF {
+			return nil
 		}
 		if err != nil {
-			return
+			return err
 		}
 	}
 }

@@ -3,6 +3,7 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/grit-mcp/grit/internal/base/rawjson"
 )
 
 // The defaults are on: the path check, every scanner, and the ledger.
@@ -31,6 +34,7 @@ type Bench struct {
 	dir, grit, peer string
 	other           []string
 	corpus          []byte
+	encoded         []byte // the corpus as the inside of a JSON string, which the server sends as it is
 	random          *rand.Rand
 }
 
@@ -57,7 +61,9 @@ func New(w io.Writer, dir, grit, peer string, other []string) (*Bench, error) {
 		return nil
 	})
 	b := &Bench{w: w, dir: dir, grit: grit, peer: peer, other: other, corpus: corpus, random: rand.New(rand.NewPCG(1, 1))}
-	return b, errors.Join(err, os.WriteFile(filepath.Join(dir, "corpus"), corpus, 0o644))
+	quoted := rawjson.Quote(strings.ToValidUTF8(string(corpus), "?"))
+	b.encoded = quoted[1 : len(quoted)-1]
+	return b, errors.Join(err, os.WriteFile(filepath.Join(dir, "corpus"), b.encoded, 0o644))
 }
 
 func (b *Bench) newProject() (string, error) {
@@ -94,13 +100,18 @@ func (b *Bench) gritPrefix() []string { return []string{b.grit, "run", "--name",
 func (b *Bench) calls(c *client, n, length int) ([]time.Duration, error) {
 	times := make([]time.Duration, n)
 	for i := range times {
+		start := b.nextSpace(b.random.IntN(len(b.encoded) - length - 1<<20))
 		var err error
-		if times[i], err = c.call("read", b.random.IntN(len(b.corpus)-length), length); err != nil {
+		times[i], err = c.call("read", start, b.nextSpace(start+length)-start)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return times, nil
 }
+
+// nextSpace finds a place at which the encoded corpus can be cut, since no escape or character has a space inside it.
+func (b *Bench) nextSpace(from int) int { return from + bytes.IndexByte(b.encoded[from:], ' ') }
 
 func median(times []time.Duration) time.Duration {
 	slices.Sort(times)
@@ -130,8 +141,7 @@ func (b *Bench) RoundTrips() (err error) {
 	for _, size := range []struct {
 		name          string
 		length, calls int
-		target        float64
-	}{{"200 B", 200, 1000, 1.5}, {"100 KB", 100_000, 100, 4}, {"5 MB", 5_000_000, 5, 5}} {
+	}{{"200 B", 200, 1000}, {"100 KB", 100_000, 100}, {"5 MB", 5_000_000, 5}} {
 		times := make([][]time.Duration, len(clients))
 		for block := range blocks + 1 {
 			for i, c := range clients {
@@ -145,7 +155,7 @@ func (b *Bench) RoundTrips() (err error) {
 				}
 			}
 		}
-		fmt.Fprintf(b.w, "round trip, %s (target %gx):", size.name, size.target)
+		fmt.Fprintf(b.w, "round trip, %s:", size.name)
 		for i, name := range names {
 			fmt.Fprintf(b.w, "  %s %v (%.2fx)", name, median(times[i]), ratio(median(times[i]), median(times[1])))
 		}
