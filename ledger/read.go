@@ -53,7 +53,7 @@ func Calls(gritDir string, from ID) iter.Seq2[*Call, error] {
 // Entries is like Calls, but also yields prompts and outside changes.
 func Entries(gritDir string, from ID) iter.Seq2[*Call, error] {
 	return func(yield func(*Call, error) bool) {
-		r, err := openReader(folders{grit: gritDir}.audit())
+		r, err := openReader(segmentsIn(gritDir))
 		if err == nil {
 			defer r.close()
 			err = r.merge(from, maxSeq, func(c *Call) bool { return yield(c, nil) })
@@ -163,7 +163,7 @@ func (r *reader) findLast() (*Call, error) {
 // with a window that left a file changed, or was interrupted; it is never any of
 // the others. The cost barely grows with the chain.
 func Find(gritDir, id string) (*Call, error) {
-	audit := folders{grit: gritDir}.audit()
+	audit := segmentsIn(gritDir)
 	if id == "last" {
 		return inChain(audit, (*reader).findLast)
 	}
