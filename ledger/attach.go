@@ -281,14 +281,18 @@ func (l *Ledger) takeOver(t tip, orphans Range, signed head) (err error) {
 	}
 	before, unsigned, size := l.tip, l.unsigned, l.out.size
 	l.tip = t
-	note := func(needed bool, kind Kind, body *layout) {
+	note := func(needed bool, kind Kind, b body) {
 		if needed && err == nil {
-			err = l.write(&header{kind: kind}, body)
+			err = l.write(&header{kind: kind}, b)
 		}
 	}
-	note(len(t.torn) > 0, kindTorn, &layout{Detail: "a crash left a line unfinished", Lines: t.tornLines()})
-	note(signed.key != l.key.public && signed.seq > before.seq, kindHandover, &layout{Detail: signed.key})
-	note(orphans.To != 0 && orphans.From <= orphans.To, kindUnsigned, &layout{From: orphans.From, To: orphans.To})
+	torn, unsignedRange := plainBody(Record{Detail: "a crash left a line unfinished"}), body(nil)
+	addList(&torn, "lines", t.tornLines())
+	unsignedRange.number("from", uint64(orphans.From))
+	unsignedRange.number("to", uint64(orphans.To))
+	note(len(t.torn) > 0, kindTorn, torn)
+	note(signed.key != l.key.public && signed.seq > before.seq, kindHandover, plainBody(Record{Detail: signed.key}))
+	note(orphans.To != 0 && orphans.From <= orphans.To, kindUnsigned, unsignedRange)
 	if err != nil {
 		l.tip, l.unsigned = before, unsigned
 		_ = l.out.Truncate(size) // what stays is taken over again

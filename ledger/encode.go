@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -24,118 +25,136 @@ const (
 	changeBytes = 64 << 10 // of paths in one line
 )
 
-// A layout is a line as it is written. The order matters at both ends, where
-// parseOwnLayout looks: the members up to window come first, and prev comes last.
-// No member before it has that name, so a line that ends in it is not torn.
-type layout struct {
-	V      int       `json:"v"`
-	Seq    ID        `json:"seq"`
-	Time   time.Time `json:"time"`
-	Kind   Kind      `json:"kind"`
-	Writer uint64    `json:"writer"`
-	Ref    ID        `json:"ref"`
-	Undo   ID        `json:"undo"`
-	Late   ID        `json:"late"`
-	Window string    `json:"window"`
+// A body is the members of a line that do not depend on its place in the chain,
+// each after a comma. An empty one is left out. They are appended one by one,
+// since reflection over so many fields took a tenth of a small call's time.
+type body []byte
 
-	Agent        string    `json:"agent"`
-	Server       string    `json:"server"`
-	Tool         string    `json:"tool"`
-	Name         string    `json:"name"`
-	Detail       string    `json:"detail"`
-	Decision     string    `json:"decision"`
-	Outcome      string    `json:"outcome"`
-	Step         string    `json:"step"`
-	Rule         string    `json:"rule"`
-	Reason       string    `json:"reason"`
-	Mutates      bool      `json:"mutates"`
-	Class        string    `json:"class"`
-	AllowNetwork bool      `json:"allow_network"`
-	Undoes       ID        `json:"undoes"`
-	Policy       string    `json:"policy"`
-	Command      []string  `json:"command"`
-	Enforced     []string  `json:"enforced"`
-	Lacking      []string  `json:"lacking"`
-	Arguments    Excerpt   `json:"arguments"`
-	Result       Excerpt   `json:"result"`
-	Micros       int64     `json:"duration_us"`
-	Shared       bool      `json:"shared"`
-	RolledBack   bool      `json:"rolled_back"`
-	NotCovered   []string  `json:"not_covered"`
-	Findings     []Finding `json:"findings"`
-	Changes      []Change  `json:"changes"`
+// bodyOf cuts r to the bounds. Its window comes first, where parseOwnLayout looks.
+func bodyOf(r *Record, changes []Change, client lineage.Process) body {
+	b := make(body, 0, 512+len(r.Arguments.Text)+len(r.Result.Text)+len(r.Facts))
+	b.text("window", r.Window)
+	b.text("agent", r.Agent)
+	b.text("server", r.Server)
+	b.text("tool", r.Tool)
+	b.text("name", r.Name)
+	b.text("detail", r.Detail)
+	b.text("decision", string(r.Decision))
+	b.text("outcome", string(r.Outcome))
+	b.text("step", r.Step)
+	b.text("rule", r.Rule)
+	b.text("reason", r.Reason)
+	b.flag("mutates", r.Mutates)
+	b.text("class", r.Class)
+	b.flag("allow_network", r.AllowNetwork)
+	b.number("undoes", uint64(r.Undoes))
+	b.text("policy", r.Policy)
+	addList(&b, "command", clipList(r.Command))
+	addList(&b, "enforced", clipList(r.Enforced))
+	addList(&b, "lacking", clipList(r.Lacking))
+	b.excerpt("arguments", r.Arguments)
+	b.excerpt("result", r.Result)
+	b.number("duration_us", uint64(max(r.Duration.Microseconds(), 0)))
+	b.flag("shared", r.Shared)
+	b.flag("rolled_back", r.RolledBack)
+	addList(&b, "not_covered", clipList(r.NotCovered))
+	addList(&b, "findings", each(r.Findings[:min(len(r.Findings), maxItems)], Finding.clipped))
+	addList(&b, "changes", each(changes, Change.clipped))
 
-	Client       string          `json:"client"`
-	Process      lineage.Process `json:"client_process"`
-	Conversation string          `json:"conversation"`
-	Prompt       ID              `json:"prompt"`
-	Summary      string          `json:"summary"`
-	User         string          `json:"user"`
-	Host         string          `json:"host"`
-	Approval     ID              `json:"approval"`
-	Approver     string          `json:"approver"`
-	UndoesAll    []ID            `json:"undoes_all,omitempty"`
-	Partial      bool            `json:"partial"`
-	Finishes     ID              `json:"finishes"`
-	GitHead      string          `json:"git_head"`
-	GitBranch    string          `json:"git_branch"`
-	Refs         []RefMove       `json:"refs"`
-	Facts        jsontext.Value  `json:"facts"`
-
-	Lines []string `json:"lines"`
-	From  ID       `json:"from"`
-	To    ID       `json:"to"`
-
-	Prev string `json:"prev"`
+	b.text("client", r.Client)
+	if client != (lineage.Process{}) {
+		addValue(&b, "client_process", client)
+	}
+	b.text("conversation", r.Conversation)
+	b.number("prompt", uint64(r.Prompt))
+	b.text("summary", r.Summary)
+	b.text("user", r.User)
+	b.text("host", r.Host)
+	b.number("approval", uint64(r.Approval))
+	b.text("approver", r.Approver)
+	addList(&b, "undoes_all", r.UndoesAll)
+	b.flag("partial", r.Partial)
+	b.number("finishes", uint64(r.Finishes))
+	b.text("git_head", r.GitHead)
+	b.text("git_branch", r.GitBranch)
+	addList(&b, "refs", each(r.Refs[:min(len(r.Refs), maxItems)], RefMove.clipped))
+	b.raw("facts", storable(r.Facts))
+	return b
 }
 
-// layOut returns what does not depend on r's place in the chain, cut to the bounds.
-func layOut(r *Record, changes []Change) *layout {
-	return &layout{
-		Window:       clip(r.Window),
-		Agent:        clip(r.Agent),
-		Server:       clip(r.Server),
-		Tool:         clip(r.Tool),
-		Name:         clip(r.Name),
-		Detail:       clip(r.Detail),
-		Decision:     clip(string(r.Decision)),
-		Outcome:      clip(string(r.Outcome)),
-		Step:         clip(r.Step),
-		Rule:         clip(r.Rule),
-		Reason:       clip(r.Reason),
-		Mutates:      r.Mutates,
-		Class:        clip(r.Class),
-		AllowNetwork: r.AllowNetwork,
-		Undoes:       r.Undoes,
-		Policy:       clip(r.Policy),
-		Command:      clipList(r.Command),
-		Enforced:     clipList(r.Enforced),
-		Lacking:      clipList(r.Lacking),
-		Arguments:    r.Arguments.clipped(),
-		Result:       r.Result.clipped(),
-		Micros:       max(r.Duration.Microseconds(), 0),
-		Shared:       r.Shared,
-		RolledBack:   r.RolledBack,
-		NotCovered:   clipList(r.NotCovered),
-		Findings:     each(r.Findings[:min(len(r.Findings), maxItems)], Finding.clipped),
-		Changes:      each(changes, Change.clipped),
+// plainBody is bodyOf for a record that the ledger writes by itself.
+func plainBody(r Record) body { return bodyOf(&r, nil, lineage.Process{}) }
 
-		Client:       clip(r.Client),
-		Conversation: clip(r.Conversation),
-		Prompt:       r.Prompt,
-		Summary:      clip(r.Summary),
-		User:         clip(r.User),
-		Host:         clip(r.Host),
-		Approval:     r.Approval,
-		Approver:     clip(r.Approver),
-		UndoesAll:    r.UndoesAll,
-		Partial:      r.Partial,
-		Finishes:     r.Finishes,
-		GitHead:      clip(r.GitHead),
-		GitBranch:    clip(r.GitBranch),
-		Refs:         each(r.Refs[:min(len(r.Refs), maxItems)], RefMove.clipped),
-		Facts:        storable(r.Facts),
+// line returns the whole line, without its ending, but with room for it. The order
+// matters at both ends, where parseOwnLayout looks. No member before prev has that
+// name, so a line that ends in it is not torn.
+func (b body) line(h *header, at time.Time, prev digest) []byte {
+	line := append(make(body, 0, len(b)+256), `{"v":1`...)
+	line.number("seq", uint64(h.seq))
+	line.text("time", at.UTC().Format(time.RFC3339Nano))
+	line.text("kind", string(h.kind))
+	line.number("writer", h.writer)
+	line.number("ref", uint64(h.ref))
+	line.number("undo", uint64(h.undo))
+	line.number("late", uint64(h.late))
+	line = append(line, b...)
+	line.text("prev", prev.String())
+	return append(line, '}')
+}
+
+func (b *body) name(name string) {
+	*b = append(append(append(*b, `,"`...), name...), `":`...)
+}
+
+func (b *body) text(name, value string) {
+	if value != "" {
+		b.name(name)
+		*b, _ = jsontext.AppendQuote(*b, clip(value)) // it fails only to report a U+FFFD
 	}
+}
+
+func (b *body) number(name string, value uint64) {
+	if value != 0 {
+		b.name(name)
+		*b = strconv.AppendUint(*b, value, 10)
+	}
+}
+
+func (b *body) flag(name string, set bool) {
+	if set {
+		b.raw(name, []byte("true"))
+	}
+}
+
+func (b *body) raw(name string, value []byte) {
+	if len(value) > 0 {
+		b.name(name)
+		*b = append(*b, value...)
+	}
+}
+
+func (b *body) excerpt(name string, e Excerpt) {
+	if e.Size <= 0 {
+		return
+	}
+	b.name(name)
+	start := len(*b)
+	b.text("text", e.Text)
+	b.number("size", uint64(e.Size))
+	b.text("sha256", e.SHA256)
+	(*b)[start] = '{' // in the place of the first member's comma
+	*b = append(*b, '}')
+}
+
+func addList[T any](b *body, name string, items []T) {
+	if len(items) > 0 {
+		addValue(b, name, items)
+	}
+}
+
+func addValue[T any](b *body, name string, value T) {
+	encoded, _ := json.Marshal(value, json.OmitZeroStructFields(true), jsontext.AllowInvalidUTF8(true)) // text and numbers can always be encoded
+	b.raw(name, encoded)
 }
 
 // storable returns nil for facts that are too long, or that could make a part of a line pass for a whole record.
@@ -149,13 +168,6 @@ func storable(facts []byte) []byte {
 		return nil
 	}
 	return compact
-}
-
-// encode returns the whole line, without its ending.
-func (l *layout) encode(h *header, at time.Time, prev digest) ([]byte, error) {
-	l.V, l.Time, l.Prev = 1, at.UTC(), prev.String()
-	l.Seq, l.Kind, l.Writer, l.Ref, l.Undo, l.Late = h.seq, h.kind, h.writer, h.ref, h.undo, h.late
-	return json.Marshal(l, json.OmitZeroStructFields(true), jsontext.AllowInvalidUTF8(true))
 }
 
 // each returns nil for an empty list, which is then left out of the line.
@@ -174,13 +186,6 @@ func clipList(items []string) []string {
 		items = append(items[:maxItems:maxItems], fmt.Sprintf("… and %d more", len(items)-maxItems))
 	}
 	return each(items, clipItem)
-}
-
-func (e Excerpt) clipped() Excerpt {
-	if e.Size == 0 {
-		return Excerpt{}
-	}
-	return Excerpt{clip(e.Text), e.Size, clip(e.SHA256)}
 }
 
 func (c Change) clipped() Change {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/grit-mcp/grit/internal/base/durable/faulty"
+	"github.com/grit-mcp/grit/internal/proc/lineage"
 )
 
 // goldenRecords are the first lines of testdata/v1, and use every field.
@@ -42,8 +43,7 @@ func TestGoldenChain(t *testing.T) {
 			t.Errorf("record %d reads as %+v", i+1, s.Record)
 		}
 		h := header{seq: end.seq + 1, kind: want.Kind, writer: s.Writer, ref: want.Ref, undo: end.undo, window: want.Window != ""}
-		line, err := layOut(&want, want.Changes).encode(&h, s.Time, end.hash)
-		f.must(err)
+		line := bodyOf(&want, want.Changes, s.Process).line(&h, s.Time, end.hash)
 		if end.advance(&h, line); !bytes.Equal(line, lines[i]) {
 			t.Errorf("record %d is now written as\n%s", i+1, line)
 		}
@@ -62,10 +62,7 @@ func FuzzRecord(f *testing.F) {
 	f.Fuzz(func(t *testing.T, s string, raw []byte, n uint16) {
 		r := Record{Window: s, Tool: s, Arguments: Cut(raw), Command: []string{s}, Changes: []Change{{s, s, true, true}}, Findings: []Finding{{s, s}}}
 		h := header{seq: ID(n) + 1, ref: ID(n), late: ID(n / 2), kind: KindCall, writer: firstWriter}
-		line, err := layOut(&r, r.Changes).encode(&h, time.Unix(int64(n), 0), digest{})
-		if err != nil {
-			t.Fatal(err)
-		}
+		line := bodyOf(&r, r.Changes, lineage.Process{}).line(&h, time.Unix(int64(n), 0), digest{})
 		quick, ok := parseOwnLayout(line)
 		if full, err := parseAnyLayout(line); !ok || err != nil || !reflect.DeepEqual(quick, full) || bytes.ContainsAny(line, "\r\n") {
 			t.Fatalf("%s: %+v, but %+v, %v", line, quick, full, err)

@@ -61,10 +61,7 @@ func FuzzFields(f *testing.F) {
 			Kind: KindRollback, Client: s, Conversation: s, Summary: s, User: s, Host: s, Approver: s, GitHead: s, GitBranch: s,
 			Prompt: id, Approval: id, Finishes: id, UndoesAll: []ID{id, 1}, Partial: true, Refs: []RefMove{{s, s, s}},
 		}
-		line, err := layOut(&r, nil).encode(&header{seq: id + 1, kind: r.Kind, writer: firstWriter}, time.Unix(0, 0), digest{})
-		if err != nil {
-			t.Fatal(err)
-		}
+		line := plainBody(r).line(&header{seq: id + 1, kind: r.Kind, writer: firstWriter}, time.Unix(0, 0), digest{})
 		got, err := decode(line)
 		exact := len(s) <= maxItem && utf8.ValidString(s)
 		if err != nil || bytes.ContainsAny(line, "\r\n") || exact && !reflect.DeepEqual(got.Record, r) {

@@ -144,11 +144,12 @@ func (l *Ledger) append(r *Record) (id ID, file *os.File, err error) {
 	if err := l.appendChanges(h.ref, lines[:own]); err != nil {
 		return 0, nil, err
 	}
-	body := layOut(r, lines[own])
-	l.addOrigin(r.Kind, body)
-	if body.Process, err = identify(r.ClientPID); err != nil {
+	client, err := identify(r.ClientPID)
+	if err != nil {
 		return 0, nil, err
 	}
+	whole := l.withOrigin(r)
+	body := bodyOf(&whole, lines[own], client)
 	err = l.atEnd(func() error {
 		if err := l.write(&h, body); err != nil {
 			return err
@@ -168,7 +169,7 @@ func (l *Ledger) append(r *Record) (id ID, file *os.File, err error) {
 
 func (l *Ledger) appendChanges(ref ID, lines [][]Change) error {
 	for _, changes := range lines {
-		body := layOut(&Record{}, changes)
+		body := bodyOf(&Record{}, changes, lineage.Process{})
 		if err := l.atEnd(func() error { return l.write(&header{kind: KindChanges, ref: ref}, body) }); err != nil {
 			return err
 		}
@@ -224,12 +225,9 @@ func (l *Ledger) inStep() bool {
 }
 
 // write adds one line, and fills in h.
-func (l *Ledger) write(h *header, body *layout) error {
+func (l *Ledger) write(h *header, b body) error {
 	h.seq, h.writer, h.undo, h.late = l.tip.seq+1, l.writer, l.tip.undo, l.tip.late
-	text, err := body.encode(h, time.Now(), *l.tip.prev())
-	if err != nil {
-		return err
-	}
+	text := b.line(h, time.Now(), *l.tip.prev())
 	if _, err := l.disk.Write(l.out.File, append(text, '\n')); err != nil {
 		_ = l.out.Truncate(l.out.size) // what stays is met as a torn line
 		return err

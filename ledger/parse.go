@@ -55,7 +55,7 @@ func parseHeader(line []byte) (header, error) {
 	return parseAnyLayout(line)
 }
 
-// parseOwnLayout reads the two ends of a line as layout.encode wrote it.
+// parseOwnLayout reads the two ends of a line as body.line wrote it.
 func parseOwnLayout(line []byte) (h header, ok bool) {
 	end := len(line) - len(prevKey) - 64 - len(`"}`)
 	if end < 0 || !bytes.HasPrefix(line[end:], []byte(prevKey)) || !bytes.HasSuffix(line, []byte(`"}`)) {

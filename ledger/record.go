@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/grit-mcp/grit/internal/base/text"
@@ -168,9 +169,10 @@ const excerptSize = 2048
 // Cut returns the excerpt of a JSON value that is already masked, and may be in
 // pieces. It keeps no reference to them.
 func Cut(masked ...[]byte) Excerpt {
-	start, size, hash := make([]byte, 0, excerptSize+1), 0, sha256.New()
+	var start strings.Builder
+	size, hash := 0, sha256.New()
 	for _, piece := range masked {
-		start = append(start, piece[:min(len(piece), cap(start)-len(start))]...)
+		start.Write(piece[:min(len(piece), excerptSize+1-start.Len())])
 		size += len(piece)
 		hash.Write(piece)
 	}
@@ -179,7 +181,7 @@ func Cut(masked ...[]byte) Excerpt {
 	}
 	var sum digest
 	hash.Sum(sum[:0])
-	return Excerpt{text.Clip(string(start), excerptSize), size, sum.String()}
+	return Excerpt{text.Clip(start.String(), excerptSize), size, sum.String()}
 }
 
 type digest [sha256.Size]byte

@@ -51,10 +51,7 @@ func restart(f folders, d durable.Disk) (aside string, err error) {
 	if aside != "" {
 		detail = "the earlier chain was set aside in " + filepath.Base(aside)
 	}
-	text, err := layOut(&Record{Detail: detail, Reason: reason}, nil).encode(&first, time.Now(), digest{})
-	if err != nil {
-		return aside, err
-	}
+	text := plainBody(Record{Detail: detail, Reason: reason}).line(&first, time.Now(), digest{})
 	h := head{chain: newChainID(), seq: first.seq, hash: sha256.Sum256(text)}
 	if err := durable.Replace(d, filepath.Join(f.audit(), segmentName(1)), append(text, '\n')); err != nil {
 		return aside, err

@@ -20,10 +20,12 @@ func findOrigin() origin {
 	return o
 }
 
-// addOrigin fills in the user and the host. A record that adds to another goes without.
-func (l *Ledger) addOrigin(kind Kind, body *layout) {
-	if kind != KindResult && kind != KindChanges {
+// withOrigin returns r with its user and host filled in. A record that adds to another goes without.
+func (l *Ledger) withOrigin(r *Record) Record {
+	whole := *r
+	if r.Kind != KindResult && r.Kind != KindChanges {
 		o := l.origin()
-		body.User, body.Host = cmp.Or(body.User, clip(o.user)), cmp.Or(body.Host, clip(o.host))
+		whole.User, whole.Host = cmp.Or(r.User, o.user), cmp.Or(r.Host, o.host)
 	}
+	return whole
 }

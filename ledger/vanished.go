@@ -78,7 +78,7 @@ func (l *Ledger) recordVanished() error {
 		return nil
 	}
 	l.tip.seq = last.seq
-	err := l.write(&header{kind: kindRestart}, &layout{Name: vanishedName, Detail: "the earlier chain was lost", Reason: describeVanished(last, signed)})
+	err := l.write(&header{kind: kindRestart}, plainBody(Record{Name: vanishedName, Detail: "the earlier chain was lost", Reason: describeVanished(last, signed)}))
 	if err != nil {
 		l.tip.seq = 0
 	}

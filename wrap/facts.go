@@ -3,6 +3,7 @@ package wrap
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -121,7 +122,7 @@ func (d *decision) factsForLedger(arguments scan.Result, excerpt ledger.Excerpt,
 	if len(arguments.Findings) > 0 {
 		d.dropMasked(bytes.Join(arguments.Ledger, nil))
 	}
-	if excerpt.Size != len(excerpt.Text) || !bytes.HasSuffix([]byte(excerpt.Text), []byte("}")) {
+	if strings.HasSuffix(excerpt.Text, "…") {
 		f.Outline = outline(arguments.Ledger, f.Paths)
 	}
 	encoded := f.encode()

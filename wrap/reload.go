@@ -36,7 +36,7 @@ func (g *Gate) currentPolicy() *currentPolicy {
 			break
 		}
 	}
-	if p.err == nil && g.started != nil && !g.started.Equal(p.rules.server.Child) {
+	if child := &p.rules.server.Child; p.err == nil && g.started != nil && g.started != child && !g.started.Equal(*child) {
 		p.err = hint.With(errors.New("an edit to the policy changed the server's environment or sandbox, which are fixed when it starts"),
 			"restart the server in your client, or undo the edit")
 	}
