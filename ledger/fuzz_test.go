@@ -43,7 +43,7 @@ func FuzzInterim(f *testing.F) {
 			if !h.optional && !bytes.Contains(data, []byte(lineage.Boot())) {
 				t.Fatalf("%q binds, though it is of another boot", data)
 			}
-			h.optional = false
+			h.optional, h.note = false, ""
 			if h != want {
 				t.Fatalf("%q is read as %+v", data, h)
 			}

@@ -1,6 +1,6 @@
 // Bench makes the measurements in grit-performance(7). It is run as:
 //
-//	make bench ARGS="[-wrapper 'COMMAND PREFIX'] [calls] [memory] [remote] [history] [send] [undo] [timeline] [hooks] [deletion] [alarms] [recall] [scan] [commands]"
+//	make bench ARGS="[-wrapper 'COMMAND PREFIX'] [calls] [memory] [remote] [history] [send] [start] [undo] [timeline] [hooks] [month] [deletion] [alarms] [recall] [scan] [commands]"
 package main
 
 import (
@@ -48,17 +48,18 @@ func run(grit string, names, wrapper []string) error {
 		return err
 	}
 	parts := map[string]func() error{
-		"calls": b.RoundTrips, "layers": b.Layers, "memory": b.Memory, "remote": b.Remote, "history": b.History, "send": b.Send,
+		"calls": b.RoundTrips, "layers": b.Layers, "memory": b.Memory, "remote": b.Remote, "history": b.History, "send": b.Send, "start": b.Start,
 		"timeline": func() error { return undo.Timeline(os.Stdout, grit) },
 		"undo":     func() error { return undo.Run(os.Stdout, grit) },
 		"deletion": func() error { return undo.Deletion(os.Stdout, grit) },
 		"hooks":    func() error { return undo.Hooks(os.Stdout, grit) },
+		"month":    func() error { return undo.Month(os.Stdout, grit) },
 		"alarms":   func() error { return alarms.Run(os.Stdout, "internal/dev/interop/node_modules", ".tools") },
 		"recall":   func() error { return alarms.Recall(os.Stdout, ".tools") },
 		"scan":     func() error { return alarms.Speed(os.Stdout) },
 		"commands": func() error { return commands.Run(os.Stdout, dir, "internal/dev/interop/node_modules") },
 	}
-	if len(names) == 0 {
+	if len(names) == 0 { // start needs another program, and month takes half an hour
 		names = []string{"calls", "layers", "memory", "remote", "history", "send", "undo", "timeline", "hooks", "deletion", "alarms", "recall", "scan", "commands"}
 	}
 	fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
