@@ -183,6 +183,37 @@ func TestKilledAtEachWrite(t *testing.T) {
 	}
 }
 
+func TestZerosThatAPowerCutLeavesAreNotDamage(t *testing.T) {
+	for name, c := range map[string]struct {
+		tail    []byte
+		damaged bool
+	}{
+		"part of a block": {make([]byte, 572), false},
+		"not only zeros":  {append(make([]byte, 572), 1), true},
+		"over a block":    {make([]byte, 64<<10+1), true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, true)
+			f.write("a", "1")
+			id, _ := f.call(func() { f.write("a", "2") })
+			pack := f.store.objects.last.file.Name()
+			whole, err := os.ReadFile(pack)
+			f.must(err)
+			f.must(os.WriteFile(pack, append(whole, c.tail...), 0o600))
+			f.store = f.open()
+			verify := func(when string) {
+				if h, err := f.open().Verify(background); err != nil || len(h.Broken) > 0 || (len(h.Damage) > 0) != c.damaged {
+					t.Errorf("%s: %+v, %v", when, h, err)
+				}
+			}
+			verify("after the cut")
+			f.rollback(id, Rollback{})
+			f.holds("a", "1")
+			verify("after the next write")
+		})
+	}
+}
+
 func TestTornTail(t *testing.T) {
 	for _, cut := range []int64{1, 100, 170, 230} {
 		f := newFixture(t, true)

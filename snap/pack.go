@@ -2,6 +2,7 @@ package snap
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -103,7 +104,8 @@ func checkVersion(r io.ReaderAt, name string) error {
 
 // scanPack reports each record and each damaged stretch between two offsets, and
 // returns where the next record belongs. A last record that is cut short is the
-// mark of a killed writer, and not damage. The payload is valid during the call.
+// mark of a killed writer, and not damage; nor are the zeros that a power cut leaves
+// after the last whole one. The payload is valid during the call.
 func scanPack(r io.ReaderAt, number uint32, from, size int64, good func(header, []byte, extent), bad func(extent)) (int64, error) {
 	if size < int64(len(packMagic)) {
 		return 0, nil
@@ -152,6 +154,22 @@ func scanPack(r io.ReaderAt, number uint32, from, size int64, good func(header, 
 		}
 		at = next
 	}
+	if intact > 0 && intact < at && neverWritten(r, intact, size) {
+		return intact, nil
+	}
 	damageUpTo(at)
 	return at, nil
+}
+
+// neverWritten reports whether a pack ends as a power cut leaves it. ext4 may
+// record the size of an append to a file's last block and lose its bytes, which
+// then read as zeros. More zeros than a block holds are damage.
+func neverWritten(r io.ReaderAt, from, size int64) bool {
+	const largestBlock = 64 << 10
+	if size-from > largestBlock {
+		return false
+	}
+	tail := make([]byte, size-from)
+	n, _ := r.ReadAt(tail, from) // What cannot be read is not counted, and so is damage.
+	return bytes.Count(tail[:n], []byte{0}) == len(tail)
 }
