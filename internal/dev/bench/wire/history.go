@@ -33,7 +33,7 @@ func (b *Bench) History() error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(b.w, "first reply (target 3x): relay %v, grit %v (%.2fx), on a million records %v (%.2fx)\n",
+	fmt.Fprintf(b.w, "first reply: relay %v, grit %v (%.2fx), on a million records %v (%.2fx)\n",
 		first[0], first[1], ratio(first[1], first[0]), first[2], ratio(first[2], first[0]))
 
 	for _, args := range [][]string{{"show", "2"}, {"rollback", "last"}} {
@@ -42,7 +42,7 @@ func (b *Bench) History() error {
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(b.w, "%s %s (target 2x): short ledger %v, a million records %v (%.2fx)\n", args[0], args[1], took[0], took[1], ratio(took[1], took[0]))
+		fmt.Fprintf(b.w, "%s %s: short ledger %v, a million records %v (%.2fx)\n", args[0], args[1], took[0], took[1], ratio(took[1], took[0]))
 	}
 
 	segments, err := filepath.Glob(filepath.Join(long, ".grit", "audit", "*.jsonl"))
@@ -54,7 +54,7 @@ func (b *Bench) History() error {
 		return err
 	}
 	peak, err := peakMemory(b.command(long, b.grit, "audit", "verify"))
-	fmt.Fprintf(b.w, "audit verify, a million records (target 3x): sha256sum %v, grit %v (%.2fx), peak %.1f MB\n",
+	fmt.Fprintf(b.w, "audit verify, a million records: sha256sum %v, grit %v (%.2fx), peak %.1f MB\n",
 		took[0], took[1], ratio(took[1], took[0]), float64(peak)/1e6)
 	return err
 }

@@ -70,7 +70,7 @@ func (b *Bench) Layers() (err error) {
 			}
 		}
 	}
-	fmt.Fprint(b.w, "round trip, 200 B, in layers (target 1.1x):")
+	fmt.Fprint(b.w, "round trip, 200 B, in layers:")
 	for i, name := range names {
 		fmt.Fprintf(b.w, "  %s %v (%.2fx)", name, median(times[i]), ratio(median(times[i]), median(times[0])))
 	}

@@ -38,7 +38,7 @@ func (b *Bench) resident(c *client) error {
 		if err := errors.Join(err, sizeErr); err != nil {
 			return err
 		}
-		fmt.Fprintf(b.w, "resident after %d calls of 200 B (target 30 MB, flat): %.1f MB\n", c.calls, float64(size)/1e6)
+		fmt.Fprintf(b.w, "resident after %d calls of 200 B: %.1f MB\n", c.calls, float64(size)/1e6)
 	}
 	return nil
 }
@@ -53,7 +53,7 @@ func (b *Bench) peak(what string, size float64, call func(*client) error) func(*
 		if err := errors.Join(err, sizeErr); err != nil {
 			return err
 		}
-		fmt.Fprintf(b.w, "peak resident on %g MB %s (target 6x): %.1f MB (%.1fx), which is %.1fx above the %.1f MB at the start\n",
+		fmt.Fprintf(b.w, "peak resident on %g MB %s: %.1f MB (%.1fx), which is %.1fx above the %.1f MB at the start\n",
 			size/1e6, what, float64(after)/1e6, float64(after)/size, float64(after-before)/size, float64(before)/1e6)
 		return nil
 	}

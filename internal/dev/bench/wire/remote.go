@@ -96,7 +96,7 @@ func (b *Bench) compareClients(direct, bridged, guarded mcp.Transport) error {
 		}
 	}
 	without, least, with := median(times[0]), median(times[1]), median(times[2])
-	fmt.Fprintf(b.w, "round trip over HTTP, 200 B (target 1.5x):  direct %v  bridge %v (%.2fx)  grit %v (%.2fx)\n",
+	fmt.Fprintf(b.w, "round trip over HTTP, 200 B:  direct %v  bridge %v (%.2fx)  grit %v (%.2fx)\n",
 		without, least, ratio(least, without), with, ratio(with, without))
 	return nil
 }

@@ -46,7 +46,7 @@ func (b *Bench) Send() error {
 			logs, sends = append(logs, log), append(sends, send)
 		}
 		log, send := typical(logs), typical(sends)
-		fmt.Fprintf(b.w, "audit send, %d records (target 2x, level memory): log --json %v; send %v (%.2fx, CPU %.2fx)\n",
+		fmt.Fprintf(b.w, "audit send, %d records: log --json %v; send %v (%.2fx, CPU %.2fx)\n",
 			records, log, send, ratio(send.wall, log.wall), ratio(send.cpu, log.cpu))
 	}
 	return nil
