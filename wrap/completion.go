@@ -24,7 +24,7 @@ type completion struct {
 
 	result  []byte          // on its way to the agent
 	fields  protocol.Result // of result
-	masked  [][]byte        // result, for the ledger
+	excerpt ledger.Excerpt  // of result, masked for the ledger
 	exposed bool            // result shows a secret
 }
 
@@ -86,7 +86,7 @@ func (c *completion) conclude() ([]byte, error) {
 func (c *completion) outcome() *ledger.Record {
 	p := c.gate.project
 	record := &ledger.Record{
-		Kind: ledger.KindResult, Ref: c.id, Outcome: ledger.OK, Duration: c.duration, Result: ledger.Cut(c.masked...), Findings: c.findings, RolledBack: c.undone,
+		Kind: ledger.KindResult, Ref: c.id, Outcome: ledger.OK, Duration: c.duration, Result: c.excerpt, Findings: c.findings, RolledBack: c.undone,
 		Changes: project.Changes(p.HideInPaths(c.found.Changes)), Shared: c.found.Shared, NotCovered: project.Notes(c.found.Uncovered),
 	}
 	record.Refs, record.Detail = c.movedRefs(), c.ran

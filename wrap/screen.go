@@ -1,6 +1,7 @@
 package wrap
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -72,11 +73,13 @@ func (c *completion) scanResult() error {
 	c.learnSecrets()
 	masking := c.gate.levels(c.tool.Scan)
 	masking.KeepURIs = c.keepsURIs()
+	cut := cutBeside(c.result)
 	found := c.gate.project.Scanner.Message(c.result, masking)
+	c.excerpt = cut(found.Ledger)
 	if c.RPCError || c.asksForInput() {
 		found.Forward = c.gate.keepLinks(protocol.CallTool, c.result, found.Forward)
 	}
-	c.result, c.masked, c.exposed = found.Forward, found.Ledger, found.Exposed
+	c.result, c.exposed = found.Forward, found.Exposed
 	if c.Fixed && slices.ContainsFunc(found.Findings, func(f scan.Finding) bool { return f.Kind == scan.Secret && f.Level != scan.Record }) {
 		c.exposed = true
 		c.addFinding("flow", unmaskedSecret)
@@ -89,6 +92,24 @@ func (c *completion) scanResult() error {
 		c.addWarning(warning)
 	}
 	return blocked(found, c.tool.SetBy)
+}
+
+// cutBeside returns ledger.Cut for the masked form of a result that is about to
+// be scanned. Hashing takes as long as scanning, and in a result of middling size
+// there is seldom anything to mask, so it starts on that at once, on another core.
+func cutBeside(result []byte) func(masked [][]byte) ledger.Excerpt {
+	if len(result) < 32<<10 || len(result) > 512<<10 {
+		return func(masked [][]byte) ledger.Excerpt { return ledger.Cut(masked...) }
+	}
+	unmasked := make(chan ledger.Excerpt, 1)
+	go func() { unmasked <- ledger.Cut(result) }()
+	return func(masked [][]byte) ledger.Excerpt {
+		if len(masked) == 1 && bytes.Equal(masked[0], result) {
+			return <-unmasked
+		}
+		defer func() { <-unmasked }() // the host may reuse the result's memory
+		return ledger.Cut(masked...)
+	}
 }
 
 func listFindings(findings []scan.Finding) string {

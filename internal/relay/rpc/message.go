@@ -35,7 +35,8 @@ type Message struct {
 
 // Clone returns a message that no longer depends on the Reader's buffer.
 func (m Message) Clone() Message {
-	m.Line = append(make([]byte, 0, len(m.Line)+1), m.Line...)
+	// Join leaves room for the line's ending, and does not first clear the memory that it fills.
+	m.Line = bytes.Join([][]byte{m.Line, {'\n'}}, nil)[:len(m.Line)]
 	m.Params, m.Result, m.Error = m.Params.In(m.Line), m.Result.In(m.Line), m.Error.In(m.Line)
 	return m
 }

@@ -6,11 +6,17 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"text/tabwriter"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/cli"
+	"github.com/grit-mcp/grit/internal/builtin"
 	"github.com/grit-mcp/grit/internal/dev/testkit"
+	"github.com/grit-mcp/grit/internal/history"
+	"github.com/grit-mcp/grit/internal/host"
+	"github.com/grit-mcp/grit/internal/project"
+	"github.com/grit-mcp/grit/internal/state/conversation"
+	"github.com/grit-mcp/grit/wrap"
 )
 
 const (
@@ -76,11 +82,14 @@ func (b *hookBench) work(calls int) {
 	defer os.Setenv("HOME", os.Getenv("HOME"))
 	os.Setenv("HOME", b.path("home"))
 
+	f := &filler{hookBench: b}
+	defer f.close()
 	random := rand.New(rand.NewPCG(1, 1))
 	for ; b.calls < calls && b.err == nil; b.calls++ {
 		session := b.calls / 500
 		if b.calls%20 == 0 {
-			b.eventInProcess(session, `"hook_event_name":"UserPromptSubmit","prompt":`+testkit.Quote(source(uint64(b.calls), 300, 0)))
+			f.close()
+			f.event(session, `"hook_event_name":"UserPromptSubmit","prompt":`+testkit.Quote(source(uint64(b.calls), 300, 0)))
 		}
 		file := random.IntN(monthFiles)
 		path, output := testkit.Quote(b.path(name(file))), content(file, 0)
@@ -94,29 +103,51 @@ func (b *hookBench) work(calls int) {
 			tool, input = "Bash", fmt.Sprintf(`{"command":"grep -rn count%d d%d | head -50"}`, file, file/50)
 		}
 		members := fmt.Sprintf(`"tool_name":%q,"tool_input":%s,"tool_use_id":"w%d"`, tool, input, b.calls)
-		b.eventInProcess(session, `"hook_event_name":"PreToolUse",`+members)
+		f.event(session, `"hook_event_name":"PreToolUse",`+members)
 		for _, file := range written {
 			b.put(name(file), content(file, b.calls))
 		}
-		b.eventInProcess(session, `"hook_event_name":"PostToolUse",`+members+`,"tool_response":{"stdout":`+testkit.Quote(output)+`}`)
+		f.event(session, `"hook_event_name":"PostToolUse",`+members+`,"tool_response":{"stdout":`+testkit.Quote(output)+`}`)
 	}
 }
 
-// eventInProcess runs the hook's command in this process, since starting one for each event would take an hour.
-func (b *hookBench) eventInProcess(session int, members string) {
-	b.do(func() error {
-		in, out, err := os.Pipe()
-		if err != nil {
-			return err
-		}
-		defer in.Close()
-		_, err = fmt.Fprintf(out, `{"session_id":"%d","cwd":%s,%s}`, session, testkit.Quote(b.path("tree")), members) // it fits the pipe
-		if err := errors.Join(err, out.Close()); err != nil {
-			return err
-		}
-		os.Stdin = in
-		if status := cli.Main([]string{"grit", "hook", "claude"}); status != 0 {
-			return fmt.Errorf("the hook ended with status %d", status)
+// A filler runs the hook's code in this process, and keeps its gate open until the next
+// prompt. A process for each event would store the same, and take an hour.
+type filler struct {
+	*hookBench
+	gate host.HookGate
+}
+
+type keptOpen struct{ host.HookGate }
+
+func (keptOpen) Close(bool) error { return nil }
+
+func (f *filler) open(root string) (_ host.HookGate, err error) {
+	if f.gate == nil {
+		f.gate, err = wrap.OpenForHooks(wrap.Config{Dir: root})
+	}
+	return keptOpen{f.gate}, err
+}
+
+func (f *filler) close() {
+	if f.gate != nil {
+		f.do(func() error { return f.gate.Close(true) })
+	}
+	f.gate = nil
+}
+
+func (f *filler) event(session int, members string) {
+	hook := builtin.Hook{
+		Home: f.path("home"), Conversations: conversation.Open(f.path("home", ".config", "grit")), Open: f.open, MainWorktree: project.MainWorktreeOf,
+		Recover: func(root string) error { return project.Recover(root, project.Options{}) },
+		Notice:  func(_, id string) (string, error) { return history.Notice(f.path("tree", ".grit"), id) },
+	}
+	f.do(func() error {
+		var said strings.Builder
+		event := fmt.Sprintf(`{"session_id":"%d","cwd":%s,%s}`, session, testkit.Quote(f.path("tree")), members)
+		hook.Run(builtin.Named("claude"), strings.NewReader(event), &said, &said)
+		if said.Len() > 0 {
+			return fmt.Errorf("the hook said: %s", &said)
 		}
 		return nil
 	})
