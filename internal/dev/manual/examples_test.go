@@ -4,7 +4,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -14,9 +13,11 @@ import (
 //
 //	toml, cedar  the project's policy, which must load
 //	json         a client's configuration, whose servers must be wrapped
-//	sh           commands that must succeed, in a project that has seen a call
-//	console      commands after "$ ", and what they print
+//	sh           commands that must succeed; those that name grit, in a project that has seen a call
+//	console      commands after "$ ", and what they print, where "..." is any lines
 //	text         not an example
+//
+// A word after the language names a scene, which is played first.
 func TestExamples(t *testing.T) {
 	pages, err := filepath.Glob(filepath.Join(top, "man", "*.md"))
 	must(t, err)
@@ -33,31 +34,51 @@ func TestExamples(t *testing.T) {
 	}
 }
 
-type example struct{ language, text string }
+func TestEachTaskOpensWithATranscript(t *testing.T) {
+	page := read(t, top, "man/grit.1.md")
+	tasks := matches(`(?m)^## ([A-Z]+ING\b.*)`, page)
+	if len(tasks) == 0 {
+		t.Fatal("grit(1) has no task")
+	}
+	for _, task := range tasks {
+		if list := examples(page)[task]; len(list) == 0 || list[0].language != "console" {
+			t.Errorf("%s does not open with a transcript", task)
+		}
+	}
+}
+
+type example struct{ language, scene, text string }
 
 // examples returns the fenced blocks of a page, by the heading above them.
 func examples(page string) map[string][]example {
 	found, heading := map[string][]example{}, ""
-	for _, m := range regexp.MustCompile("(?ms)^#+ ([^\n]*)|^```(\\w*)\n(.*?)^```").FindAllStringSubmatch(page, -1) {
+	for _, m := range regexp.MustCompile("(?ms)^#+ ([^\n]*)|^```(\\w*) ?([^\n]*)\n(.*?)^```").FindAllStringSubmatch(page, -1) {
 		if m[1] != "" {
 			heading = m[1]
 		} else if m[2] != "text" {
-			found[heading] = append(found[heading], example{m[2], m[3]})
+			found[heading] = append(found[heading], example{m[2], m[3], m[4]})
 		}
 	}
 	return found
 }
 
 func (r *reader) follow(e example) {
+	if e.scene != "" {
+		play, ok := scenes[e.scene]
+		if !ok {
+			r.t.Fatalf("there is no scene %q", e.scene)
+		}
+		play(r)
+	}
 	switch e.language {
 	case "cedar":
-		r.write("rules.cedar", e.text)
-		r.follow(example{"toml", `cedar = "rules.cedar"`})
+		r.Write("rules.cedar", e.text)
+		r.follow(example{language: "toml", text: `cedar = "rules.cedar"`})
 	case "toml":
-		r.write(".grit/policy.toml", e.text)
+		r.Write(".grit/policy.toml", e.text)
 		r.want("grit doctor || true", `(?m)^ok +policy:`)
 	case "json":
-		r.write(".mcp.json", e.text)
+		r.Write(".mcp.json", r.local(e.text))
 		r.want("grit install --dry-run", `already wrapped\n\nNothing to wrap`)
 		r.run("grit doctor")
 	case "sh":
@@ -66,7 +87,9 @@ func (r *reader) follow(e example) {
 				r.t.Skip("jq is not installed")
 			}
 		}
-		r.makeHistory()
+		if strings.Contains(e.text, "grit") {
+			r.makeHistory()
+		}
 		r.run(e.text)
 	case "console":
 		r.replay(e.text)
@@ -87,18 +110,56 @@ func (r *reader) replay(transcript string) {
 	printed := strings.Split(r.run(script+"true"), mark)[1:]
 	for i, step := range steps {
 		command, shown, _ := strings.Cut(step, "\n")
-		if want, got := r.essence(shown), r.essence(printed[i]); !slices.Equal(got, want) {
-			r.t.Errorf("$ %s\nprints %q\n  not %q", command, got, want)
+		if got := r.essence(printed[i]); !shows(r.essence(shown), got) {
+			r.t.Errorf("$ %s\nprints\n%snot\n%s", command, got, shown)
 		}
 	}
 }
 
+// varying is what differs from run to run: times, hashes, process ids, and what the host's sandbox lacks.
+var varying = []struct {
+	pattern *regexp.Regexp
+	with    string
+}{
+	{regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d`), "TIME"},
+	{regexp.MustCompile(`\b[0-9a-f]{8,}\b`), "HASH"},
+	{regexp.MustCompile(`\b(pid|process) \d+`), "$1 N"},
+	{regexp.MustCompile(`(?m)^grit: .*sandbox.*cannot enforce.*$`), ""},
+	{regexp.MustCompile(`(?m)^\n`), ""},
+}
+
 // essence returns the lines of some output, less what depends on the time, the place and the host.
-func (r *reader) essence(output string) []string {
-	output = strings.ReplaceAll(output, r.project, "/tmp/project")
-	output = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d`).ReplaceAllString(output, "TIME")
-	output = regexp.MustCompile(`(?m)^grit: .*sandbox.*cannot enforce.*$`).ReplaceAllString(output, "")
-	return strings.FieldsFunc(output, func(c rune) bool { return c == '\n' })
+func (r *reader) essence(output string) string {
+	output = strings.ReplaceAll(output+"\n", r.Home, "/home/me")
+	output = exampleCom.ReplaceAllString(output, r.web)
+	for _, v := range varying {
+		output = v.pattern.ReplaceAllString(output, v.with)
+	}
+	return output
+}
+
+// shows reports whether the printed lines are the shown ones, among which "..." is one or more.
+func shows(shown, printed string) bool {
+	pattern := "^"
+	for line := range strings.Lines(shown) {
+		if line == "...\n" {
+			pattern += `(?:.*\n)+`
+		} else {
+			pattern += regexp.QuoteMeta(line)
+		}
+	}
+	return regexp.MustCompile(pattern + "$").MatchString(printed)
+}
+
+func TestShows(t *testing.T) {
+	for shown, want := range map[string]bool{
+		"a b c": true, "... c": true, "a ... c": true,
+		"a b": false, "b c": false, "a . c": false, "... b": false, "a b c ...": false, "c ... a": false,
+	} {
+		if got := shows(strings.ReplaceAll(shown, " ", "\n")+"\n", "a\nb\nc\n"); got != want {
+			t.Errorf("%q shows the lines a, b and c: %v", shown, got)
+		}
+	}
 }
 
 func TestCheckByHandSeesTampering(t *testing.T) {

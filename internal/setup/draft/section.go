@@ -122,7 +122,7 @@ func (s *Section) SandboxDoubt() string {
 	case profile == "memory" && len(s.server.Files) == 0:
 		return "the server could not write its own file; set MEMORY_FILE_PATH to an absolute path first"
 	case shells != nil:
-		return shells[0] + " runs any program; see the recipe for a shell in grit(1)"
+		return shells[0] + " runs any program; see \"A shell server\" in grit(1)"
 	case profile != "":
 		return ""
 	case networked >= 0:

@@ -23,16 +23,6 @@ func (w world) recipe(heading string) (blocks []string) {
 	return blocks
 }
 
-func TestTheManualsExample(t *testing.T) {
-	w := newWorld(t)
-	w.call("write", `{"path":"a"}`)
-	w.call("env", `{}`)
-	command, printed, _ := strings.Cut(strings.TrimPrefix(w.recipe("SENDING TO A COLLECTOR")[0], "$ "), "\n")
-	if got := w.mustSh(command); got != printed {
-		t.Errorf("%s prints %q, not %q", command, got, printed)
-	}
-}
-
 // Each way of tampering has the user's key, and leaves a ledger that verifies on its own machine.
 func TestASentHeadExposesTampering(t *testing.T) {
 	t.Parallel()
@@ -59,7 +49,7 @@ func TestASentHeadExposesTampering(t *testing.T) {
 		for _, how := range []string{"cut", "rewritten"} {
 			t.Run(name+"/"+how, func(t *testing.T) {
 				w := newWorld(t)
-				blocks := w.recipe("A fleet")
+				blocks := w.recipe("Catching a rewritten ledger")
 				send, check := blocks[0], blocks[1]
 				h.first(w)
 				w.mustSh(send)
