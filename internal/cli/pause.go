@@ -21,7 +21,7 @@ func pause(c *cli.Context) error {
 	}
 	// Running wrappers go on despite a fault elsewhere in .grit/, so that must not keep them from being stopped.
 	p, err := existingProject()
-	if err != nil && (p.Root == "" || pathglob.Real(p.Path("state")) != p.Path("state")) {
+	if err != nil && (p == nil || pathglob.Real(p.Path("state")) != p.Path("state")) {
 		return err
 	}
 	changed, err := p.State.Pause()
