@@ -9,11 +9,11 @@ import (
 // A section is what one layer says about one server: its [servers.NAME] or
 // [builtin] table, over a profile. Either may be missing.
 type section struct {
-	layer        *layer
-	own, profile *node
-	entries      []*entry // The profile's come first.
-	byName       map[string]*entry
-	unnamed      *entry // It has the defaults alone, for a tool that no entry covers.
+	layer   *layer
+	own     *node
+	entries []*entry // The profile's come first.
+	byName  map[string]*entry
+	unnamed *entry // It has the defaults alone, for a tool that no entry covers.
 }
 
 // An entry is one layer's keys for a tool, or for a glob of tools.
@@ -25,7 +25,7 @@ type entry struct {
 
 // newSection reads the entries in the table tools, over those of the profile.
 func (p *Policy) newSection(l *layer, own, profile, tools *node) *section {
-	s := &section{layer: l, own: own, profile: profile, byName: map[string]*entry{}}
+	s := &section{layer: l, own: own, byName: map[string]*entry{}}
 	read := func(name, rule string, nodes ...*node) *entry {
 		e := &entry{reading[Tool]{value: &Tool{Scan: l.scan}, rule: rule}, l, name}
 		e.nodes = append([]*node{profile.Get("defaults"), own.Get("defaults")}, nodes...)

@@ -9,12 +9,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/fatih/color"
-	"github.com/urfave/cli/v2"
-
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/text"
 	"github.com/grit-mcp/grit/internal/history"
 	"github.com/grit-mcp/grit/internal/history/patch"
+	"github.com/urfave/cli/v2"
 )
 
 func diffCommand() *cli.Command {
@@ -33,7 +32,7 @@ func showDiff(c *cli.Context) error {
 	defer p.Close()
 	mask, err := history.NewMask(p, p.InsideGuardedCall())
 	if err != nil {
-		return hint.With(fmt.Errorf("cannot show the diff: %w", err), "%s", hint.Of(err))
+		return fmt.Errorf("cannot show the diff: %w", err)
 	}
 	choice, err := readChoice(c, p, mask.Text)
 	if err != nil {

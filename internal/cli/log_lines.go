@@ -215,6 +215,3 @@ func paintOutcome(o ledger.Outcome, width int) string {
 	}
 	return color.YellowString("%s", padded)
 }
-
-func callTitle(c *ledger.Call) string     { return history.Title(c) }
-func stepAndReason(c *ledger.Call) string { return history.Reason(c) }

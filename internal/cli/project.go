@@ -6,7 +6,6 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/vault"
@@ -73,7 +72,7 @@ func snapshotProject() (p *project.Project, clearProgress func(), err error) {
 // so does nothing that is not on record.
 func recordAfter(p *project.Project, event ledger.Record) error {
 	if err := p.RecordDecision(event); err != nil {
-		return hint.With(fmt.Errorf("that is done, but the ledger has no record of it: %w", err), "%s", hint.Of(err))
+		return fmt.Errorf("that is done, but the ledger has no record of it: %w", err)
 	}
 	return nil
 }

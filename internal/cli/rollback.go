@@ -183,7 +183,7 @@ func (r rolledBack) print() {
 		sayf("nothing to undo: the files are as they were before %d", r.target.ID)
 		return
 	case r.id != 0:
-		sayf("rolled back %d (%s); `grit rollback %d` undoes this", r.target.ID, callTitle(r.target), r.id)
+		sayf("rolled back %d (%s); `grit rollback %d` undoes this", r.target.ID, history.Title(r.target), r.id)
 	}
 	if r.report.Shared {
 		notef("others could write while call %d ran, so some of these changes may have been theirs", r.target.ID)

@@ -137,7 +137,7 @@ func printCall(c *ledger.Call) {
 		}
 		field(name, e.Text)
 	}
-	field("call", callTitle(c))
+	field("call", history.Title(c))
 	field("summary", c.Summary)
 	if c.Kind == ledger.KindCall {
 		field("ran as", c.Detail)
@@ -148,7 +148,7 @@ func printCall(c *ledger.Call) {
 	if c.Duration > 0 {
 		field("duration", c.Duration.String())
 	}
-	field("reason", stepAndReason(c))
+	field("reason", history.Reason(c))
 	field("rule", c.Rule)
 	if c.Approver != "" {
 		field("approved", fmt.Sprintf("by %s, in record %s", c.Approver, c.Approval))

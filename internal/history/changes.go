@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/snap"
@@ -25,7 +24,7 @@ type changes []change
 func measured(ctx context.Context, p *project.Project, c *ledger.Call, paths Paths) (found changes, uncovered []snap.Note, err error) {
 	result, err := p.Store().Changes(ctx, c.Window)
 	if err != nil {
-		return nil, nil, hint.With(fmt.Errorf("cannot read what %d changed: %w", c.ID, err), "%s", hint.Of(err))
+		return nil, nil, fmt.Errorf("cannot read what %d changed: %w", c.ID, err)
 	}
 	uncertain := map[string]bool{}
 	for _, recorded := range c.Changes {

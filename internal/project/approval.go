@@ -68,7 +68,7 @@ func (p *Project) Withdraw(id string) ([]state.Standing, error) {
 
 func (p *Project) recordRejection(h state.Held, where Where) error {
 	if _, err := p.AppendSync(answerEvent("reject", h, where)); err != nil {
-		return hint.With(fmt.Errorf("that is done, but the ledger has no record of it: %w", err), "%s", hint.Of(err))
+		return fmt.Errorf("that is done, but the ledger has no record of it: %w", err)
 	}
 	return nil
 }

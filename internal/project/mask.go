@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/stamp"
 	"github.com/grit-mcp/grit/internal/scan"
 	"github.com/grit-mcp/grit/policy"
@@ -105,7 +104,7 @@ func (p *Project) DisplayMask() (func(string) string, error) {
 	scanner.Know(p.deniedSecrets()...)
 	err := p.handOutVault(scanner)
 	if err != nil {
-		err = hint.With(fmt.Errorf("it could hold a secret that grit cannot mask: %w", err), "%s", hint.Of(err))
+		err = fmt.Errorf("it could hold a secret that grit cannot mask: %w", err)
 	}
 	return func(s string) string { return redact(scanner, s) }, err
 }

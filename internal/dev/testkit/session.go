@@ -81,7 +81,6 @@ type Message struct {
 	Line   string `json:"-"`
 	ID     json.RawMessage
 	Method string
-	Params json.RawMessage
 	Result struct {
 		Content                  []struct{ Text string }
 		IsError                  bool

@@ -20,7 +20,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/history"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/ledger"
@@ -54,7 +53,7 @@ type Report struct {
 func Make(ctx context.Context, p *project.Project, span history.Range, version string) (*Report, error) {
 	mask, err := history.NewMask(p, true)
 	if err != nil {
-		return nil, hint.With(fmt.Errorf("cannot make the report: %w", err), "%s", hint.Of(err))
+		return nil, fmt.Errorf("cannot make the report: %w", err)
 	}
 	r := &Report{ctx: ctx, project: p, mask: mask, byPrompt: map[ledger.ID]*section{}}
 	r.Overview = newOverview(r.words(filepath.Base(p.Root), 100), version, time.Now())

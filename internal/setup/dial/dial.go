@@ -10,9 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os/exec"
-	"syscall"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -76,40 +73,6 @@ func handshake(ctx context.Context, client *mcp.Client, t *transport) (*Session,
 	}
 	_ = t.stop() // err is the cause
 	return nil, err
-}
-
-// Command starts cmd, whose Stdin and Stdout must be unset, and a session with
-// it. Closing the session stops the process and waits for it.
-func Command(ctx context.Context, cmd *exec.Cmd) (*Session, error) {
-	stdin, err := cmd.StdinPipe()
-	if err != nil {
-		return nil, err
-	}
-	stdout, err := cmd.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	// A descendant that keeps stderr open must not hold up Wait.
-	cmd.WaitDelay = time.Second
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	return Connect(ctx, stdout, &process{stdin, cmd})
-}
-
-// A process is a server's input. Close stops the server the way clients do.
-type process struct {
-	io.WriteCloser
-	cmd *exec.Cmd
-}
-
-func (p *process) Close() error {
-	// grit run may take four seconds to stop its own child.
-	term := time.AfterFunc(5*time.Second, func() { _ = p.cmd.Process.Signal(syscall.SIGTERM) })
-	defer term.Stop()
-	kill := time.AfterFunc(7*time.Second, func() { _ = p.cmd.Process.Kill() })
-	defer kill.Stop()
-	return errors.Join(p.WriteCloser.Close(), p.cmd.Wait())
 }
 
 // Tools returns the tools on every page of the server's list, each name once.

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -67,12 +66,5 @@ func TestToolsGivesUpOnAnEndlessList(t *testing.T) {
 	_, err := list(t, func(string) string { n++; return fmt.Sprintf(`{"tools":[],"nextCursor":"%d"}`, n) })
 	if err == nil || !strings.Contains(err.Error(), "1000 pages") {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestCommandWaitsForAServerThatFails(t *testing.T) {
-	cmd := exec.Command("sh", "-c", "exit 3")
-	if _, err := Command(t.Context(), cmd); err == nil || cmd.ProcessState.ExitCode() != 3 {
-		t.Errorf("got %v, and %v", err, cmd.ProcessState)
 	}
 }

@@ -125,7 +125,7 @@ func (e *exam) addSections() {
 	for _, name := range e.policy.Servers() {
 		if !slices.ContainsFunc(e.servers, func(g *clients.Guard) bool { return g.Project.Root == e.project.Root && g.Launch.Name == name }) {
 			launch := policy.Launch{Name: name}
-			if e.isUpper(e.policy.Server(launch).Rule) { // No client is known to start it here.
+			if e.project.IsUpper(e.policy.Server(launch).Rule) { // No client is known to start it here.
 				continue
 			}
 			e.servers = append(e.servers, &clients.Guard{Project: e.project, Policy: e.policy, Launch: launch, Server: e.policy.Server(launch)})

@@ -89,7 +89,3 @@ func (e *exam) innerProject(root string) {
 	e.add(Warning, name+" makes an inner project: it obeys the policy around it, but keeps its own log and undo",
 		"if that is not meant, stop the clients that were started there and delete "+name+", which ends the undo of its calls")
 }
-
-// isUpper reports whether a rule is in a layer above the project. Those serve
-// many projects, so a rule that matches nothing in this one is no mistake.
-func (e *exam) isUpper(rule string) bool { return e.project.IsUpper(rule) }

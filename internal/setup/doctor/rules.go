@@ -49,7 +49,7 @@ func (e *exam) rules() {
 		for _, t := range g.Server.Tools {
 			e.ignored(t.Scan)
 			e.narrowed(t)
-			if known != nil && !slices.ContainsFunc(known, t.Matches) && (g.Server.Profile != "" || !hidden(t)) && !e.isUpper(t.Rule) {
+			if known != nil && !slices.ContainsFunc(known, t.Matches) && (g.Server.Profile != "" || !hidden(t)) && !e.project.IsUpper(t.Rule) {
 				unseen = append(unseen, t)
 			}
 			if g.Project.Root == e.project.Root {
@@ -73,7 +73,7 @@ func (e *exam) rules() {
 		tools[t.Server] = append(tools[t.Server], t.Name)
 	}
 	for _, h := range e.policy.Hooks {
-		if !e.isUpper(h.Rule) {
+		if !e.project.IsUpper(h.Rule) {
 			e.unmatched(h.Tools, h.Rule, tools)
 		}
 	}
@@ -144,8 +144,8 @@ func (e *exam) narrowed(t *policy.Tool) {
 	for _, own := range t.Allow[1:] {
 		for _, root := range own.Paths {
 			switch {
-			case clients.Overlaps(root, t.Allow[0].Paths) || e.isUpper(own.Rule) || policy.FromOld(own.Rule):
-			case e.isUpper(t.Allow[0].Rule):
+			case clients.Overlaps(root, t.Allow[0].Paths) || e.project.IsUpper(own.Rule) || policy.FromOld(own.Rule):
+			case e.project.IsUpper(t.Allow[0].Rule):
 				e.add(Warning, fmt.Sprintf("allowing %s has no effect (%s), since %s does not allow it", root, own.Rule, t.Allow[0].Rule), "allow it in both, or remove it")
 			default:
 				e.add(Warning, fmt.Sprintf("allowing %s has no effect, since a tool's allow only narrows the top level's (%s)", root, own.Rule),
@@ -158,7 +158,7 @@ func (e *exam) narrowed(t *policy.Tool) {
 // unanchored finds patterns that start at the personal project's own folder, where no tool may go.
 func (e *exam) unanchored() {
 	for _, p := range slices.Concat(e.policy.Deny, e.policy.ReadOnly, e.policy.Unprotect) {
-		if e.project.Personal && !e.isUpper(p.Rule) && !slices.ContainsFunc([]string{"/", "~", "**/"}, func(start string) bool { return strings.HasPrefix(p.Glob, start) }) {
+		if e.project.Personal && !e.project.IsUpper(p.Rule) && !slices.ContainsFunc([]string{"/", "~", "**/"}, func(start string) bool { return strings.HasPrefix(p.Glob, start) }) {
 			e.add(Problem, fmt.Sprintf("%q matches nothing, since the personal project has no files of its own (%s)", p.Glob, p.Rule), `start it with "/" or "~/"`)
 		}
 	}
