@@ -37,7 +37,7 @@ func (p *Project) Approve(h state.Held, length time.Duration, where Where) (stat
 			event.Detail += fmt.Sprintf(" %q", rule.Place)
 		}
 	}
-	id, err := p.AppendSync(event)
+	id, err := p.appendSync(event)
 	if err != nil {
 		return h, err
 	}
@@ -67,7 +67,7 @@ func (p *Project) Withdraw(id string) ([]state.Standing, error) {
 }
 
 func (p *Project) recordRejection(h state.Held, where Where) error {
-	if _, err := p.AppendSync(answerEvent("reject", h, where)); err != nil {
+	if _, err := p.appendSync(answerEvent("reject", h, where)); err != nil {
 		return fmt.Errorf("that is done, but the ledger has no record of it: %w", err)
 	}
 	return nil

@@ -29,8 +29,8 @@ func (p *Project) Append(record *ledger.Record) (ledger.ID, error) {
 	return l.Append(record)
 }
 
-// AppendSync is Append for a record that must be on disk before its caller goes on.
-func (p *Project) AppendSync(record *ledger.Record) (ledger.ID, error) {
+// appendSync is Append for a record that must be on disk before its caller goes on.
+func (p *Project) appendSync(record *ledger.Record) (ledger.ID, error) {
 	l, err := p.Ledger()
 	if err != nil {
 		return 0, err
@@ -44,7 +44,7 @@ func (p *Project) RecordDecision(event ledger.Record) error {
 		return err
 	}
 	event.Kind = ledger.KindEvent
-	_, err := p.AppendSync(&event)
+	_, err := p.appendSync(&event)
 	return errors.Join(err, p.closeLedger((*ledger.Ledger).Close))
 }
 

@@ -188,7 +188,7 @@ func TestColouredText(t *testing.T) {
 	}
 	masks(t, scanner(), "aws-access-token", "\x1b[31m‹AK"+"IAZ7QW3RT5YU6PLM2N›\x1b[m")
 	masks(t, scanner(), "url-password", "\x1b]8;;https://ann:‹"+key+"›@h/\x1b\\link\x1b[m")
-	masks(t, handed(key), VaultRule, "‹"+key[:5]+"\x1b[31m"+key[5:]+"›\x1b[m")
+	masks(t, handed(key), vaultRuleName, "‹"+key[:5]+"\x1b[31m"+key[5:]+"›\x1b[m")
 }
 
 func TestWhatOnlyLooksLikeASecret(t *testing.T) {
@@ -225,7 +225,7 @@ func TestRecordGeneric(t *testing.T) {
 	generic := "password=" + random(1, 16) + " postgres://app:" + random(2, 16) + "@db "
 	levels := Levels{Secrets: Redact, RecordGeneric: true}
 	r := s.Text([]byte(generic+"token="+pat(1)+" password="+known+" "+strings.Join(keyFile("PRIVATE"+" KEY", 2), "\n")), levels)
-	if want := generic + "token=" + patMarker + " password=" + string(s.marker(KnownRule)) + " " + string(s.marker(privateKeyRule)); string(r.Forward) != want {
+	if want := generic + "token=" + patMarker + " password=" + string(s.marker(knownRuleName)) + " " + string(s.marker(privateKeyRule)); string(r.Forward) != want {
 		t.Errorf("forwards %s", r.Forward)
 	}
 	if recorded := r.At(Record); len(recorded) != 2 || r.Exposed || strings.Contains(string(slices.Concat(r.Ledger...)), random(1, 16)) {

@@ -67,12 +67,12 @@ func TestSecretsInEnvironment(t *testing.T) {
 func TestKnownValueFollowsTheLevelOfSecrets(t *testing.T) {
 	s, value := scanner(), random(1, 14)
 	s.Know(value, pat(1))
-	masks(t, s, KnownRule, "it is ‹"+value+"›, or ‹"+encoded(value)+"›, or ‹"+pat(1)+"›")
+	masks(t, s, knownRuleName, "it is ‹"+value+"›, or ‹"+encoded(value)+"›, or ‹"+pat(1)+"›")
 	for _, c := range []struct {
 		levels Levels
 		rules  string
 	}{
-		{Levels{}, ""}, {Levels{Secrets: Warn}, KnownRule}, {Levels{Secrets: Warn, Ignore: []string{KnownRule}}, "github-pat"},
+		{Levels{}, ""}, {Levels{Secrets: Warn}, knownRuleName}, {Levels{Secrets: Warn, Ignore: []string{knownRuleName}}, "github-pat"},
 	} {
 		text := value + " " + pat(1)
 		if r := s.Text([]byte(text), c.levels); string(r.Forward) != text || rulesOf(r) != c.rules || r.Exposed != (c.rules != "") {

@@ -67,7 +67,7 @@ func Warm() { catalogue() }
 
 // IsRule reports whether name is a rule that can be ignored.
 func IsRule(name string) bool {
-	return name == KnownRule || slices.ContainsFunc(catalogue().rules, func(r *rule) bool { return r.name == name })
+	return name == knownRuleName || slices.ContainsFunc(catalogue().rules, func(r *rule) bool { return r.name == name })
 }
 
 // byteAt returns text[i], or 0 outside the text.

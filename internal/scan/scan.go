@@ -41,12 +41,12 @@ const (
 	Injection Kind = "injection"
 )
 
-// VaultRule names the finding of a value that was handed out. Its kind is
+// vaultRuleName names the finding of a value that was handed out. Its kind is
 // Secret, its level is always Redact, and it cannot be ignored.
-const VaultRule = "vault"
+const vaultRuleName = "vault"
 
-// KnownRule names the finding of a value that Know was given.
-const KnownRule = "known-secret"
+// knownRuleName names the finding of a value that Know was given.
+const knownRuleName = "known-secret"
 
 // Levels holds a level for each kind, and the names of rules to ignore.
 type Levels struct {
@@ -95,7 +95,7 @@ func (l Levels) Exposes(name string) bool {
 	if l.Secrets != Record && l.Secrets != Warn || slices.Contains(l.Ignore, name) {
 		return false
 	}
-	return name == KnownRule || slices.ContainsFunc(catalogue().rules, func(r *rule) bool {
+	return name == knownRuleName || slices.ContainsFunc(catalogue().rules, func(r *rule) bool {
 		return r.name == name && r.kind == Secret && !l.onlyRecords(r)
 	})
 }
@@ -176,7 +176,7 @@ type pass struct {
 func (s *Scanner) begin(levels Levels) pass {
 	p := pass{Scanner: s, levels: levels}
 	p.dictionaries[0] = s.vault.current.Load()
-	if levels.Secrets.on() && !slices.Contains(levels.Ignore, KnownRule) {
+	if levels.Secrets.on() && !slices.Contains(levels.Ignore, knownRuleName) {
 		p.dictionaries[1] = s.known.current.Load()
 	}
 	return p

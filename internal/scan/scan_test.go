@@ -123,7 +123,7 @@ func TestIgnore(t *testing.T) {
 	if r := scanner().Text([]byte("token = "+pat(1)), levels); r.Findings != nil {
 		t.Errorf("got %v", r.Findings)
 	}
-	for name, want := range map[string]bool{"github-pat": true, "email": true, "bidi-control": true, VaultRule: false, "Email": false} {
+	for name, want := range map[string]bool{"github-pat": true, "email": true, "bidi-control": true, vaultRuleName: false, "Email": false} {
 		if IsRule(name) != want {
 			t.Errorf("IsRule(%q) = %v", name, !want)
 		}

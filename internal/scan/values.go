@@ -11,14 +11,14 @@ import (
 )
 
 var (
-	vaultRule = &rule{name: VaultRule, kind: Secret, rank: rankVault}
-	knownRule = &rule{name: KnownRule, kind: Secret, rank: rankKnown}
+	vaultRule = &rule{name: vaultRuleName, kind: Secret, rank: rankVault}
+	knownRule = &rule{name: knownRuleName, kind: Secret, rank: rankKnown}
 )
 
 // HandOut adds values of the vault, which are always masked. Call it before a value leaves.
 func (s *Scanner) HandOut(values ...string) { s.vault.add(vaultRule, values) }
 
-// Know adds values to those that KnownRule finds. None is ever forgotten, since
+// Know adds values to those that knownRuleName finds. None is ever forgotten, since
 // a call may move or edit a file and print its secrets in one step.
 func (s *Scanner) Know(values ...string) { s.known.add(knownRule, values) }
 

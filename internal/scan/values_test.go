@@ -42,8 +42,8 @@ func TestEncodings(t *testing.T) {
 		hex.EncodeToString([]byte(value)), fmt.Sprintf("%X", value),
 		base64.StdEncoding.EncodeToString([]byte(value)), base64.RawURLEncoding.EncodeToString([]byte(value)),
 	} {
-		r := handed(value).Message(textResult("a "+form+" z"), Levels{Ignore: []string{VaultRule}})
-		if want := textResult("a " + vaultMarker + " z"); !bytes.Equal(r.Forward, want) || !bytes.Equal(slices.Concat(r.Ledger...), want) || rulesOf(r) != VaultRule {
+		r := handed(value).Message(textResult("a "+form+" z"), Levels{Ignore: []string{vaultRuleName}})
+		if want := textResult("a " + vaultMarker + " z"); !bytes.Equal(r.Forward, want) || !bytes.Equal(slices.Concat(r.Ledger...), want) || rulesOf(r) != vaultRuleName {
 			t.Errorf("%q gave %s", form, r.Forward)
 		}
 	}
@@ -85,7 +85,7 @@ func TestValueWhereNoRuleReads(t *testing.T) {
 
 func TestHandedOutTokenIsOneFinding(t *testing.T) {
 	r := handed(pat(1)).Text([]byte("token="+pat(1)), all(Warn))
-	if string(r.Forward) != "token="+vaultMarker || rulesOf(r) != VaultRule || r.Exposed {
+	if string(r.Forward) != "token="+vaultMarker || rulesOf(r) != vaultRuleName || r.Exposed {
 		t.Errorf("got %s, %v, %v", r.Forward, r.Findings, r.Exposed)
 	}
 }

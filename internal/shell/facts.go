@@ -17,9 +17,9 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// MaxText is the size of the longest command that is read. It is twice what
+// maxText is the size of the longest command that is read. It is twice what
 // Linux lets one argument, and so a script for sh -c, hold.
-const MaxText = 256 << 10
+const maxText = 256 << 10
 
 // A Place is where a command runs. Its paths are absolute.
 type Place struct {
@@ -107,8 +107,8 @@ func Read(text string, at Place) Facts { return ReadAll([]string{text}, at) }
 func ReadAll(texts []string, at Place) Facts {
 	r := newReader(at)
 	for _, text := range texts {
-		if len(text) > MaxText {
-			r.giveUp(fmt.Sprintf("it is longer than %d bytes", MaxText))
+		if len(text) > maxText {
+			r.giveUp(fmt.Sprintf("it is longer than %d bytes", maxText))
 			continue
 		}
 		top := &scope{dir: at.Dir, variables: map[string]value{"HOME": {text: at.Home}, "TMPDIR": {text: at.Temp}}}

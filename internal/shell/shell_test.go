@@ -187,13 +187,13 @@ func TestGlobs(t *testing.T) {
 // The test is not parallel, since it counts what the process allocates.
 func TestWorkIsBounded(t *testing.T) {
 	f := newFixture(t)
-	fill := func(unit string) string { return strings.Repeat(unit, (MaxText-100)/len(unit)) }
+	fill := func(unit string) string { return strings.Repeat(unit, (maxText-100)/len(unit)) }
 	var functions strings.Builder
 	for i := range 40 {
 		fmt.Fprintf(&functions, "f%d() { f%d; f%[2]d; }; ", i, i+1)
 	}
 	for name, command := range map[string]string{
-		"too long":      strings.Repeat("a", MaxText+1),
+		"too long":      strings.Repeat("a", maxText+1),
 		"subshells":     strings.Repeat("( ", 9000) + "ls" + strings.Repeat(" )", 9000),
 		"substitutions": fill("$("),
 		"arithmetic":    "echo $((" + fill("1+") + "1))",

@@ -8,18 +8,18 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// MaxDepth is the deepest nesting that Parse accepts.
-const MaxDepth = 1000
+// maxDepth is the deepest nesting that Parse accepts.
+const maxDepth = 1000
 
 // Parse returns the value in doc, if doc is exactly one JSON value with no
-// duplicate key, nested no deeper than MaxDepth. Invalid UTF-8 is allowed.
+// duplicate key, nested no deeper than maxDepth. Invalid UTF-8 is allowed.
 func Parse(doc []byte) (Value, error) {
 	if !jsontext.Value(doc).IsValid(jsontext.AllowInvalidUTF8(true)) {
 		return Value{}, fault(doc)
 	}
 	v := Of(doc)
-	if len(doc) > 2*MaxDepth {
-		if _, depth := skipValue(doc, v.Start); depth > MaxDepth {
+	if len(doc) > 2*maxDepth {
+		if _, depth := skipValue(doc, v.Start); depth > maxDepth {
 			return Value{}, errors.New("JSON is nested more than 1,000 levels deep")
 		}
 	}

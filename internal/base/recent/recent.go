@@ -3,10 +3,10 @@ package recent
 
 import "slices"
 
-// Max is the number of entries that a Map keeps.
-const Max = 1024
+// maxEntries is the number of entries that a Map keeps.
+const maxEntries = 1024
 
-// A Map keeps its newest Max entries. The zero value is empty. It is not safe for concurrent use.
+// A Map keeps only its newest entries. The zero value is empty. It is not safe for concurrent use.
 type Map[K comparable, V any] struct {
 	entries map[K]V
 	order   []K // oldest first
@@ -18,7 +18,7 @@ func (m *Map[K, V]) Put(key K, value V) (evicted V) {
 	if m.entries == nil {
 		m.entries = map[K]V{}
 	}
-	if len(m.order) == Max {
+	if len(m.order) == maxEntries {
 		evicted = m.TakeOldest()
 	}
 	m.entries[key], m.order = value, append(m.order, key)

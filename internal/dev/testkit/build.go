@@ -13,9 +13,9 @@ import (
 
 const module = "github.com/grit-mcp/grit"
 
-// LinkFlags has a program under test look for the organisation's policy in its
+// linkFlags has a program under test look for the organisation's policy in its
 // home folder, so that it never reads the machine's own.
-const LinkFlags = "-ldflags=-w -X " + module + "/internal/project.systemPolicy=" + OrganisationPolicy
+const linkFlags = "-ldflags=-w -X " + module + "/internal/project.systemPolicy=" + OrganisationPolicy
 
 // OrganisationPolicy is where such a program, and a test's own process, has that layer.
 const OrganisationPolicy = "~/.test-etc/grit/policy.toml"
@@ -48,7 +48,7 @@ func Main(m *testing.M, others ...string) int {
 
 // Build runs `go build` with these flags and packages, and puts the programs in dir.
 func Build(dir string, args ...string) error {
-	out, err := exec.Command("go", append([]string{"build", LinkFlags, "-o", dir + "/"}, args...)...).CombinedOutput()
+	out, err := exec.Command("go", append([]string{"build", linkFlags, "-o", dir + "/"}, args...)...).CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, out)
 	}

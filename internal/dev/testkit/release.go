@@ -12,19 +12,19 @@ import (
 	"github.com/grit-mcp/grit/internal/base/durable"
 )
 
-// NoReleaseVariable, when set, skips the tests that run the released program.
-const NoReleaseVariable = "GRIT_TEST_NO_RELEASE"
+// noReleaseVariable, when set, skips the tests that run the released program.
+const noReleaseVariable = "GRIT_TEST_NO_RELEASE"
 
 // Released returns the path of the program as it was last released. It is built
 // once for each checkout, under .tools/.
 func Released(t testing.TB) string {
 	t.Helper()
-	if os.Getenv(NoReleaseVariable) != "" {
-		t.Skip(NoReleaseVariable, "is set")
+	if os.Getenv(noReleaseVariable) != "" {
+		t.Skip(noReleaseVariable, "is set")
 	}
 	program, err := buildRelease()
 	if err != nil {
-		t.Fatalf("cannot build the released program: %v\nset %s=1 to skip the tests that need it", err, NoReleaseVariable)
+		t.Fatalf("cannot build the released program: %v\nset %s=1 to skip the tests that need it", err, noReleaseVariable)
 	}
 	return program
 }

@@ -14,7 +14,7 @@ func (e *ending) Skipf(string, ...any)  { e.how = append(e.how, "skip") }
 func TestOnlyAnUnexpectedLackOfSandboxInCIFails(t *testing.T) {
 	for _, c := range []struct{ ci, expected, want string }{{"", "", "skip"}, {"true", "", "fail"}, {"true", "1", "skip"}} {
 		t.Setenv("CI", c.ci)
-		t.Setenv(NoSandboxVariable, c.expected)
+		t.Setenv(noSandboxVariable, c.expected)
 		e := &ending{TB: t}
 		SkipWithoutSandbox(e, "files")
 		if e.how[0] != c.want {

@@ -231,8 +231,8 @@ func (r *Repository) WorktreeEntry() string {
 	return r.own
 }
 
-// InProgress returns "rebase", "merge", "cherry-pick" or "revert" if one is under way, and otherwise "".
-func (r *Repository) InProgress() string {
+// inProgress returns "rebase", "merge", "cherry-pick" or "revert" if one is under way, and otherwise "".
+func (r *Repository) inProgress() string {
 	r.Read()
 	r.mu.Lock()
 	defer r.mu.Unlock()

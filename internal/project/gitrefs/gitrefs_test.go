@@ -87,7 +87,7 @@ func TestWorktreesAndSubfolders(t *testing.T) {
 	if got := linked.Read(); got.Head+"\n" != sh(p, "git rev-parse topic/old") {
 		t.Errorf("a linked worktree reads %+v", got)
 	}
-	if main.InProgress() != "merge" || linked.InProgress() != "" || main.WorktreeEntry() != "" || linked.WorktreeEntry() != p.Path(".git/worktrees/linked") {
+	if main.inProgress() != "merge" || linked.inProgress() != "" || main.WorktreeEntry() != "" || linked.WorktreeEntry() != p.Path(".git/worktrees/linked") {
 		t.Error("the worktrees are mixed up")
 	}
 	if commit := main.Read().Head; !main.Has(commit, p.Path("a")) || sub.Has(commit, p.Path("sub/a")) {

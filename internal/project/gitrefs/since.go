@@ -24,7 +24,7 @@ type Drift struct {
 
 // Since reads HEAD's reflog, which alone knows how HEAD came to where it is, and who else moved it.
 func (r *Repository) Since(start Start) Drift {
-	if work := r.InProgress(); work != "" {
+	if work := r.inProgress(); work != "" {
 		return Drift{Obstacle: "a git " + work + " is under way", Remedy: "git " + work + " --abort"}
 	}
 	now := r.Read().Head
