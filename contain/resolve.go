@@ -5,11 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"unicode/utf8"
 
+	"github.com/grit-mcp/grit/internal/base/distinct"
 	"github.com/grit-mcp/grit/internal/base/pathglob"
 	"golang.org/x/sys/unix"
 	"golang.org/x/text/unicode/norm"
@@ -36,7 +36,7 @@ func (w *walk) resolve(path string) error {
 	}
 	w.last = path
 	if !mayHaveTwin(path) && !strings.Contains(path, "~") && path == filepath.Clean(path) && hasNoLinks(path) {
-		w.paths = appendNew(w.paths, path)
+		w.paths = distinct.Append(w.paths, path)
 		return nil
 	}
 	return w.follow("/", path, 0)
@@ -105,7 +105,7 @@ func (w *walk) follow(at, rest string, links int) error {
 			return syscall.ELOOP
 		}
 		if !hasDotDot(rest) {
-			w.aliases = appendNew(w.aliases, filepath.Join(next, rest))
+			w.aliases = distinct.Append(w.aliases, filepath.Join(next, rest))
 			if final && filepath.Join(next, rest) == next {
 				touched, final = append(touched, next), false // a move or a delete takes the link itself
 			}
@@ -116,10 +116,10 @@ func (w *walk) follow(at, rest string, links int) error {
 		rest = target + "/" + rest
 	}
 
-	w.paths = appendNew(w.paths, at)
+	w.paths = distinct.Append(w.paths, at)
 	if w.writes {
 		for _, path := range touched {
-			w.paths = appendNew(w.paths, path)
+			w.paths = distinct.Append(w.paths, path)
 		}
 	}
 	for _, f := range forks {
@@ -161,11 +161,4 @@ func mayHaveTwin(s string) bool {
 
 func isMissing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-}
-
-func appendNew(list []string, s string) []string {
-	if slices.Contains(list, s) {
-		return list
-	}
-	return append(list, s)
 }

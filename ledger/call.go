@@ -2,9 +2,9 @@ package ledger
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
+	"github.com/grit-mcp/grit/internal/base/distinct"
 	"github.com/grit-mcp/grit/internal/proc/lineage"
 )
 
@@ -40,8 +40,8 @@ func (c *Call) add(e entry) error {
 		return err
 	}
 	c.Changes = append(c.Changes, s.Changes...)
-	c.Findings = appendNew(c.Findings, s.Findings)
-	c.NotCovered = appendNew(c.NotCovered, s.NotCovered)
+	c.Findings = distinct.Append(c.Findings, s.Findings...)
+	c.NotCovered = distinct.Append(c.NotCovered, s.NotCovered...)
 	c.Shared, c.RolledBack = c.Shared || s.Shared, c.RolledBack || s.RolledBack
 	if e.kind == KindChanges {
 		return nil
@@ -59,15 +59,6 @@ func (c *Call) add(e entry) error {
 		c.Step, c.Reason = s.Step, s.Reason
 	}
 	return nil
-}
-
-func appendNew[T comparable](to, items []T) []T {
-	for _, item := range items {
-		if !slices.Contains(to, item) {
-			to = append(to, item)
-		}
-	}
-	return to
 }
 
 // inferOutcome gives an outcome to a call whose records name none.

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/mod/sumdb/note"
-
+	"github.com/grit-mcp/grit/internal/base/distinct"
 	"github.com/grit-mcp/grit/internal/base/hint"
+	"golang.org/x/mod/sumdb/note"
 )
 
 // ErrBadKey means that one of a Trust's keys is malformed.
@@ -232,7 +232,7 @@ func (v *verifier) record(h *header, text []byte) error {
 		case len(v.Signers) > maxItems:
 			return fmt.Errorf("record %d names more than %d signers", h.seq, maxItems)
 		default:
-			v.Signers = appendNew(v.Signers, []string{s.Detail})
+			v.Signers = distinct.Append(v.Signers, s.Detail)
 		}
 	}
 	return nil

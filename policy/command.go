@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/grit-mcp/grit/internal/argpath"
+	"github.com/grit-mcp/grit/internal/base/distinct"
 	"github.com/grit-mcp/grit/internal/base/pathglob"
 	"github.com/grit-mcp/grit/internal/base/tomltree"
 )
@@ -107,7 +108,7 @@ func (d *decoder) protectNamed(command []string) {
 		info, err := os.Stat(path)
 		runs := name == command[0] && strings.Contains(name, "/") || isScript(name) && !strings.ContainsAny(name, " =$")
 		if (err == nil && info.Mode().IsRegular() || err != nil && runs) && (near(path) || near(pathglob.Real(path))) {
-			d.layer.files = appendNew(d.layer.files, path)
+			d.layer.files = distinct.Append(d.layer.files, path)
 		}
 	}
 }

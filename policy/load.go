@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 
+	"github.com/grit-mcp/grit/internal/base/distinct"
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/pathglob"
 )
@@ -131,7 +131,7 @@ func (ld *loader) load(layers Layers) (*Policy, error) {
 			continue
 		}
 		// A tool that could make an absent layer could widen the ones below it.
-		p.Files = appendNew(p.Files, path)
+		p.Files = distinct.Append(p.Files, path)
 		l, err := ld.layer(rank(r), path)
 		if err != nil {
 			return nil, err
@@ -195,13 +195,4 @@ func (ld *loader) display(path string) string {
 		return rel
 	}
 	return path
-}
-
-func appendNew(list []string, names ...string) []string {
-	for _, name := range names {
-		if !slices.Contains(list, name) {
-			list = append(list, name)
-		}
-	}
-	return list
 }

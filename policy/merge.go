@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/grit-mcp/grit/internal/base/distinct"
 	"github.com/grit-mcp/grit/internal/base/pathglob"
 )
 
@@ -239,7 +240,7 @@ func isSlower(lower, higher Rate) bool {
 
 func concat[V any](higher, lower []V) []V { return slices.Concat(higher, lower) }
 
-func union(higher, lower []string) []string { return appendNew(slices.Clone(higher), lower...) }
+func union(higher, lower []string) []string { return distinct.Append(slices.Clone(higher), lower...) }
 
 func common(higher, lower []string) []string {
 	return slices.DeleteFunc(slices.Clone(higher), func(s string) bool { return !slices.Contains(lower, s) })

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/grit-mcp/grit/internal/base/distinct"
 	"github.com/grit-mcp/grit/internal/base/pathglob"
 	"github.com/grit-mcp/grit/internal/base/smallfile"
 )
@@ -45,7 +46,7 @@ func loadOld(o Options, layers Layers, now *loader) (old []*Policy, changed []st
 			if len(texts) == 0 {
 				return nil, false
 			}
-			changed = appendNew(changed, s.path)
+			changed = distinct.Append(changed, s.path)
 			return texts[min(version, len(texts)-1)], true
 		}
 		p, err := ld.load(layers)
@@ -87,7 +88,7 @@ func both(fresh *Policy, old []*Policy) *Policy {
 	for _, part := range p.parts {
 		o := part.value
 		hashes = append(hashes, o.Hash)
-		p.Files = appendNew(p.Files, o.Files...)
+		p.Files = distinct.Append(p.Files, o.Files...)
 		p.Deny = p.addPatterns(p.Deny, part, o.Deny)
 		p.ReadOnly = p.addPatterns(p.ReadOnly, part, o.ReadOnly)
 		p.UnprotectWhereAll = append(p.UnprotectWhereAll, p.exemptions(part)...)
@@ -231,7 +232,7 @@ func saferSnapshot(a, b Snapshot) Snapshot {
 	exclude := common(a.Exclude, b.Exclude)
 	for _, glob := range slices.Concat(a.Exclude, b.Exclude) {
 		if strings.HasPrefix(glob, "!") {
-			exclude = appendNew(exclude, glob)
+			exclude = distinct.Append(exclude, glob)
 		}
 	}
 	return Snapshot{exclude, min(a.MaxFiles, b.MaxFiles), min(a.MaxBytes, b.MaxBytes), max(a.MaxStore, b.MaxStore), max(a.Keep, b.Keep)}
@@ -302,7 +303,7 @@ func (p *Policy) serverOfAll(l Launch) *Server {
 		s.allow = from.addRoots(s.allow, one.allow)
 		s.Rule = cmp.Or(s.Rule, one.Rule)
 		for _, t := range one.Tools {
-			names = appendNew(names, t.Name)
+			names = distinct.Append(names, t.Name)
 		}
 	}
 	readings := oldestFirst(s.parts, func(s *Server) string { return s.Rule })

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/grit-mcp/grit/internal/base/distinct"
 )
 
 var (
@@ -25,20 +27,12 @@ func InCommand(command []string) (inputs, outputs []string) {
 		_, value, _ := strings.Cut(arg, "=")
 		script := folderVariables().Replace(arg)
 		for _, match := range redirection().FindAllStringSubmatch(script, -1) {
-			outputs = appendNew(outputs, strings.Trim(match[1], `"'`))
+			outputs = distinct.Append(outputs, strings.Trim(match[1], `"'`))
 		}
 		script = redirection().ReplaceAllString(script, " ")
 		words := strings.FieldsFunc(script, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`;|&()<>=,:", r) })
-		inputs = appendNew(inputs, slices.Concat([]string{arg, value}, strings.Split(script, `"`), strings.Split(script, `'`), words)...)
+		inputs = distinct.Append(inputs, slices.Concat([]string{arg, value}, strings.Split(script, `"`), strings.Split(script, `'`), words)...)
 	}
-	return inputs, outputs
-}
-
-func appendNew(list []string, names ...string) []string {
-	for _, name := range names {
-		if name != "" && !slices.Contains(list, name) {
-			list = append(list, name)
-		}
-	}
-	return list
+	isEmpty := func(name string) bool { return name == "" }
+	return slices.DeleteFunc(inputs, isEmpty), slices.DeleteFunc(outputs, isEmpty)
 }
