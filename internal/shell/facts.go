@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/grit-mcp/grit/internal/base/text"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -121,7 +122,7 @@ func ReadAll(texts []string, at Place) Facts {
 func Join(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		quoted[i] = text.ShellQuote(word)
 	}
 	return strings.Join(quoted, " ")
 }

@@ -1,4 +1,4 @@
-// Package text keeps words from users, agents and servers inert on a terminal.
+// Package text keeps words from users, agents and servers inert on a terminal, and in a shell command.
 package text
 
 import (
@@ -56,3 +56,6 @@ func Clip(s string, n int) string {
 	}
 	return s[:n] + "…"
 }
+
+// ShellQuote returns s as one word that a POSIX shell takes literally.
+func ShellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

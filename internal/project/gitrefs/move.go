@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/grit-mcp/grit/internal/base/text"
 	"github.com/grit-mcp/grit/ledger"
 )
 
@@ -152,5 +153,5 @@ func quote(ref string) string {
 	if strings.Trim(strings.ToLower(ref), "abcdefghijklmnopqrstuvwxyz0123456789/._-") == "" {
 		return ref
 	}
-	return "'" + strings.ReplaceAll(ref, "'", `'\''`) + "'"
+	return text.ShellQuote(ref)
 }

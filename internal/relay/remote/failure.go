@@ -13,6 +13,7 @@ import (
 
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/rawjson"
+	"github.com/grit-mcp/grit/internal/base/text"
 )
 
 // maxQuote is the most of a server's words that an error repeats. Longer ones
@@ -110,7 +111,7 @@ func (c *Conn) loginCommand() string { return LoginCommand(c.endpoint.Address())
 // LoginCommand returns the shell command that logs in to the server at an address.
 func LoginCommand(address string) string {
 	if !regexp.MustCompile(`^[\w:/.%@+=,-]+$`).MatchString(address) {
-		address = "'" + strings.ReplaceAll(address, "'", `'\''`) + "'"
+		address = text.ShellQuote(address)
 	}
 	return "grit login --url " + address
 }

@@ -172,7 +172,7 @@ func (f *File) masked() (string, error) {
 		if slices.ContainsFunc(hookClients, func(c HookClient) bool { return c.hookProgram(n) != "" }) {
 			return
 		}
-		if n.is(text) {
+		if n.is(str) {
 			lines := bytes.Count(f.data[n.start:n.end], []byte("\n"))
 			masks = append(masks, udiff.Edit{Start: n.start, End: n.end, New: `"..."` + strings.Repeat("\n", lines)})
 		}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/base/text"
 	"github.com/grit-mcp/grit/internal/builtin"
 )
 
@@ -61,7 +62,7 @@ func ReadOrNew(l Location) (*File, error) {
 // hookProgram returns the grit that a hook starts for the client, or "" if the hook is not grit's.
 func (c HookClient) hookProgram(hook *node) string {
 	command := hook.get("command")
-	if !command.is(text) {
+	if !command.is(str) {
 		return ""
 	}
 	program, ok := strings.CutSuffix(command.text, " hook "+c.Name)
@@ -90,7 +91,7 @@ func (c HookClient) ownHooks(f *File, event string) (found []*node) {
 // grit needs. A hook whose program has gone is pointed at this one.
 func (c HookClient) AddHooks(f *File, program string) error {
 	// It is always quoted, since the client gives it to a shell.
-	command := Quote("'" + strings.ReplaceAll(program, "'", `'\''`) + "' hook " + c.Name)
+	command := Quote(text.ShellQuote(program) + " hook " + c.Name)
 	events := f.root.get("hooks")
 	if events != nil && !events.is(table) {
 		return hint.With(fmt.Errorf(`%s: "hooks" is not an object`, f.Name()), "mend the file; grit has not changed it")

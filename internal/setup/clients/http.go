@@ -90,7 +90,7 @@ func (s *Server) CheckHTTP(home string) (remote.Endpoint, error) {
 			"args", "env", "environment", "env_vars", "url", "httpUrl", "serverUrl", "transport", "transportType",
 			"oauth", "auth", "authProviderType", "headersHelper", "http_headers", "env_http_headers", "bearer_token", "scopes",
 		}, member.key)
-		if foreign && member != s.urlNode() || member.key == bearerKey && (!s.inTOML() || !member.is(text) || !s.keyIsPlain(member)) {
+		if foreign && member != s.urlNode() || member.key == bearerKey && (!s.inTOML() || !member.is(str) || !s.keyIsPlain(member)) {
 			return endpoint, hint.With(fmt.Errorf("grit cannot carry its %s over to a command", member.key), byHand)
 		}
 	}
@@ -108,7 +108,7 @@ func (s *Server) typeIsPlain() bool {
 func (s *Server) headersArePlain() bool {
 	headers := s.entry.get("headers")
 	odd := func(n *node) bool {
-		return !n.is(text) || !s.keyIsPlain(n) || strings.Contains(n.key, ":") || strings.HasPrefix(n.key, "-")
+		return !n.is(str) || !s.keyIsPlain(n) || strings.Contains(n.key, ":") || strings.HasPrefix(n.key, "-")
 	}
 	return headers == nil || !s.inTOML() && s.keyIsPlain(headers) && !slices.ContainsFunc(headers.members(), odd)
 }

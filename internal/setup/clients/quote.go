@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/grit-mcp/grit/internal/base/text"
 )
 
 // Quote returns s as a string that JSON and TOML both read, on one line and
@@ -31,7 +33,7 @@ func Shell(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
 		if quoted[i] = word; word == "" || strings.ContainsFunc(word, special) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+			quoted[i] = text.ShellQuote(word)
 		}
 	}
 	return strings.Join(quoted, " ")

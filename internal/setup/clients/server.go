@@ -94,7 +94,7 @@ func (f *File) client() client { return clientNamed(f.Client) }
 func IsGrit(program string) bool { return strings.HasPrefix(filepath.Base(program), "grit") }
 
 func (s *Server) words() ([]string, error) {
-	if !s.command.is(text) || strings.TrimSpace(s.command.text) == "" {
+	if !s.command.is(str) || strings.TrimSpace(s.command.text) == "" {
 		return nil, hint.With(errors.New("it has no command"), `give it a "command", as a string`)
 	}
 	args, err := s.arguments()
@@ -120,7 +120,7 @@ func errCommandHasArguments() error {
 }
 
 func (s *Server) arguments() (words []string, err error) {
-	if s.args != nil && (!s.args.is(list) || slices.ContainsFunc(s.args.children, func(n *node) bool { return !n.is(text) })) {
+	if s.args != nil && (!s.args.is(list) || slices.ContainsFunc(s.args.children, func(n *node) bool { return !n.is(str) })) {
 		return nil, hint.With(errors.New("its args are not a list of strings"), `write "args" as a list, with each item in quotes`)
 	}
 	for _, arg := range s.args.items() {
@@ -137,7 +137,7 @@ func windowsPath() *regexp.Regexp {
 func (s *Server) OnWindows() bool {
 	program := strings.ToLower(s.Command[0])
 	words := s.Command
-	if cwd := s.entry.get("cwd"); cwd.is(text) {
+	if cwd := s.entry.get("cwd"); cwd.is(str) {
 		words = append(slices.Clip(words), cwd.text)
 	}
 	return strings.Contains(s.file.Path, "/AppData/Roaming/") || slices.ContainsFunc(words, windowsPath().MatchString) ||
@@ -198,7 +198,7 @@ func (s *Server) Dir(home string) string {
 	if cwd == nil && s.base != nil {
 		cwd = s.base.entry.get("cwd")
 	}
-	if cwd.is(text) && !s.file.client().ignoresCwd {
+	if cwd.is(str) && !s.file.client().ignoresCwd {
 		moves = append(moves, cwd.text)
 	}
 	if s.Wrapper != nil && s.Wrapper.Dir != "" {

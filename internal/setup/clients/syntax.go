@@ -15,7 +15,7 @@ type kind int
 
 const (
 	other kind = iota
-	text
+	str
 	list
 	table
 )
@@ -96,7 +96,7 @@ func fromJSON(doc []byte, value hujson.Value) *node {
 	case hujson.Literal:
 		n.text = v.String()
 		if v.Kind() == '"' {
-			n.kind = text
+			n.kind = str
 		}
 	case *hujson.Array:
 		n.kind = list
@@ -130,7 +130,7 @@ func fromTOML(doc []byte, value *tomltree.Node) *node {
 	n := &node{key: value.Key, from: value.KeyStart, start: value.Start, end: value.End}
 	switch value.Kind {
 	case tomltree.String:
-		n.kind, n.text = text, value.Text
+		n.kind, n.text = str, value.Text
 	case tomltree.Bool, tomltree.Integer, tomltree.Float:
 		n.text = value.Text
 	case tomltree.Array:
