@@ -91,8 +91,7 @@ func (c *Config) setHeaders(s setting) error {
 		return err
 	}
 	for name, value := range pairs {
-		badName := strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) })
-		if badName || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
+		if !remote.IsHeaderName(name) || !remote.FitsHeader(value) {
 			return hint.With(fmt.Errorf("%s has a character that no header may have", s.name), "write it as name=value,name=value, with no colon after a name and no line break")
 		}
 		c.endpoint.Header.Set(name, value)

@@ -133,7 +133,7 @@ func (e *events) endLine() ([]byte, error) {
 		return nil, errEndpointEvent
 	case name == "event":
 		e.kind = value
-	case name == "id" && fitsHeader(value): // With any other, no request to resume could be sent.
+	case name == "id" && FitsHeader(value): // With any other, no request to resume could be sent.
 		e.id = value
 	case name == "retry":
 		if ms, err := strconv.ParseUint(value, 10, 31); err == nil {

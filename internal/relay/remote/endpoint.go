@@ -33,7 +33,7 @@ func NewEndpoint(address string, headers, env []string) (Endpoint, error) {
 	}
 	for _, header := range headers {
 		name, value, ok := strings.Cut(header, ":")
-		if !ok || !isToken(name) {
+		if !ok || !IsHeaderName(name) {
 			return e, hint.With(errors.New("a header does not start with a name and a colon"), "write it as --header 'Authorization: Bearer ${TOKEN}'")
 		}
 		if isReserved(name) {
@@ -44,7 +44,7 @@ func NewEndpoint(address string, headers, env []string) (Endpoint, error) {
 			return e, err
 		}
 		value = strings.TrimSpace(value)
-		if !fitsHeader(value) {
+		if !FitsHeader(value) {
 			return e, hint.With(fmt.Errorf("the value of the header %s has a line break or another control character", name), "take it out")
 		}
 		e.Header.Add(name, value)
@@ -122,11 +122,13 @@ func isReserved(name string) bool {
 	}, strings.ToLower(name))
 }
 
-func isToken(name string) bool {
+// IsHeaderName reports whether HTTP allows a header to have this name.
+func IsHeaderName(name string) bool {
 	return name != "" && !strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) })
 }
 
-func fitsHeader(value string) bool {
+// FitsHeader reports whether HTTP allows a header to have this value.
+func FitsHeader(value string) bool {
 	return !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f })
 }
 

@@ -34,7 +34,7 @@ func eventsByLine(stream string) (messages, lastID string) {
 			return messages, lastID
 		case name == "event":
 			kind = value
-		case name == "id" && fitsHeader(value):
+		case name == "id" && FitsHeader(value):
 			id = value
 		}
 	}

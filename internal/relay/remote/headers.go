@@ -122,7 +122,7 @@ func findMirrors(schema rawjson.Value, path []string, found []mirror) ([]mirror,
 		if mark := property.Get("x-mcp-header"); mark.Kind() != rawjson.Absent {
 			name, kind := mark.Text(), property.Get("type")
 			taken := slices.ContainsFunc(found, func(m mirror) bool { return strings.EqualFold(m.header, name) })
-			if mark.Kind() != rawjson.String || !isToken(name) || taken || !kind.Is("string") && !kind.Is("integer") && !kind.Is("boolean") {
+			if mark.Kind() != rawjson.String || !IsHeaderName(name) || taken || !kind.Is("string") && !kind.Is("integer") && !kind.Is("boolean") {
 				return nil, fmt.Errorf("the x-mcp-header of its argument %s is not valid", strings.Join(here, "."))
 			}
 			found = append(found, mirror{here, name})
