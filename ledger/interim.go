@@ -119,3 +119,8 @@ func (c *chain) binding(heads []head) (kept []head) {
 	}
 	return kept
 }
+
+// withOwnInterim returns the heads of a chain that has no copies of them in the key folder.
+func withOwnInterim(dir string, signed head) []head {
+	return append([]head{signed}, readInterims(signed, filepath.Join(dir, "interim"))...)
+}

@@ -6,20 +6,6 @@ import (
 	"time"
 )
 
-// reading yields what read finds in a project's chain, and then its error, if it has one.
-func reading(gritDir string, read func(r *reader, yield func(*Call) bool) error) iter.Seq2[*Call, error] {
-	return func(yield func(*Call, error) bool) {
-		r, err := openReader(segmentsIn(gritDir))
-		if err == nil {
-			defer r.close()
-			err = read(r, func(c *Call) bool { return yield(c, nil) })
-		}
-		if err != nil {
-			yield(nil, err)
-		}
-	}
-}
-
 // Newest yields what [Entries] does, newest first. Its cost follows how far it is read, and not the chain's length.
 func Newest(gritDir string) iter.Seq2[*Call, error] {
 	return reading(gritDir, func(r *reader, yield func(*Call) bool) error {

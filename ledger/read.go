@@ -38,6 +38,28 @@ func (r *reader) close() {
 	}
 }
 
+// segmentsIn returns the folder that holds the chain of a project's .grit/, or of an export.
+func segmentsIn(dir string) string {
+	if _, err := os.Lstat(filepath.Join(dir, segmentName(1))); err == nil {
+		return dir
+	}
+	return folders{grit: dir}.audit()
+}
+
+// reading yields what read finds in a project's chain, and then its error, if it has one.
+func reading(gritDir string, read func(r *reader, yield func(*Call) bool) error) iter.Seq2[*Call, error] {
+	return func(yield func(*Call, error) bool) {
+		r, err := openReader(segmentsIn(gritDir))
+		if err == nil {
+			defer r.close()
+			err = read(r, func(c *Call) bool { return yield(c, nil) })
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
 // Calls yields each call and rollback whose id is at least from, oldest first.
 // A project with no chain has none.
 func Calls(gritDir string, from ID) iter.Seq2[*Call, error] {
@@ -52,16 +74,7 @@ func Calls(gritDir string, from ID) iter.Seq2[*Call, error] {
 
 // Entries is like Calls, but also yields prompts and outside changes.
 func Entries(gritDir string, from ID) iter.Seq2[*Call, error] {
-	return func(yield func(*Call, error) bool) {
-		r, err := openReader(segmentsIn(gritDir))
-		if err == nil {
-			defer r.close()
-			err = r.merge(from, maxSeq, func(c *Call) bool { return yield(c, nil) })
-		}
-		if err != nil {
-			yield(nil, err)
-		}
-	}
+	return reading(gritDir, func(r *reader, yield func(*Call) bool) error { return r.merge(from, maxSeq, yield) })
 }
 
 // merge passes on the calls with ids from..to.

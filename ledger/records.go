@@ -2,18 +2,8 @@ package ledger
 
 import (
 	"iter"
-	"os"
-	"path/filepath"
 	"slices"
 )
-
-// segmentsIn returns the folder that holds the chain of a project's .grit/, or of an export.
-func segmentsIn(dir string) string {
-	if _, err := os.Lstat(filepath.Join(dir, segmentName(1))); err == nil {
-		return dir
-	}
-	return folders{grit: dir}.audit()
-}
 
 // Records yields the records of some kinds, oldest first, each as it was
 // written and with nothing merged into it. It is much quicker than [Calls].

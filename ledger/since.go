@@ -98,7 +98,7 @@ func (f folders) finishReplaced(from Cursor, yield func(Item) error) error {
 	}
 	for _, h := range heads {
 		dir := filepath.Dir(h.path)
-		old, err := openFeed(dir, append([]head{h}, readInterims(h, filepath.Join(dir, "interim"))...), from)
+		old, err := openFeed(dir, withOwnInterim(dir, h), from)
 		if err != nil {
 			err = skip(fmt.Errorf("chain %s was set aside in %s, and does not verify: %w", h.chain, filepath.Base(dir), err))
 		} else {

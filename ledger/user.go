@@ -3,21 +3,16 @@ package ledger
 import (
 	"cmp"
 	"os"
-	"os/user"
-	"strconv"
+
+	"github.com/grit-mcp/grit/internal/proc/lineage"
 )
 
 // An origin is who runs this process, and where.
 type origin struct{ user, host string }
 
-// findOrigin gives a number for a user who has no name, as in many containers.
 func findOrigin() origin {
-	o := origin{user: strconv.Itoa(os.Getuid())}
-	if u, err := user.LookupId(o.user); err == nil {
-		o.user = u.Username
-	}
-	o.host, _ = os.Hostname() // without one, the field is left out
-	return o
+	host, _ := os.Hostname() // without one, the field is left out
+	return origin{lineage.User(), host}
 }
 
 // withOrigin returns r with its user and host filled in. A record that adds to another goes without.

@@ -76,7 +76,7 @@ func VerifyCopy(dir string, trust Trust) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return verify(dir, append([]head{h}, readInterims(h, filepath.Join(dir, "interim"))...), trust)
+	return verify(dir, withOwnInterim(dir, h), trust)
 }
 
 func verify(dir string, heads []head, trust Trust) (*Report, error) {

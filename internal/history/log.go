@@ -131,7 +131,7 @@ func (l *Log) Follow(ctx context.Context, show func(Entry) error, pause func() e
 		waiting := slices.Clone(running)
 		running = nil
 		for _, id := range waiting {
-			c, err := ledger.Find(l.gritDir, id.String())
+			c, err := findEntry(l.gritDir, id)
 			if err == nil {
 				err = consider(c)
 			}

@@ -2,12 +2,10 @@ package project
 
 import (
 	"fmt"
-	"os"
-	"os/user"
-	"strconv"
 	"time"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
+	"github.com/grit-mcp/grit/internal/proc/lineage"
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/internal/state/preview"
 	"github.com/grit-mcp/grit/ledger"
@@ -77,17 +75,8 @@ func (p *Project) recordRejection(h state.Held, where Where) error {
 func answerEvent(name string, h state.Held, where Where) *ledger.Record {
 	return &ledger.Record{
 		Kind: ledger.KindEvent, Name: name, Agent: h.Agent, Server: h.Server, Tool: h.Tool,
-		Detail: "call " + h.ID() + string(where), Approver: userName(),
+		Detail: "call " + h.ID() + string(where), Approver: lineage.User(),
 	}
-}
-
-// userName names the account that this process runs as, by its number if it has no name.
-func userName() string {
-	uid := strconv.Itoa(os.Getuid())
-	if u, err := user.LookupId(uid); err == nil {
-		return u.Username
-	}
-	return uid
 }
 
 // Preview returns what a person is shown of a call that may change these paths.

@@ -140,6 +140,11 @@ func (o *OwnFiles) ReleaseLater(id ledger.ID) (restored bool, err error) {
 			o.report(err)
 		})
 	}
+	return o.restore()
+}
+
+// restore puts back what is missing, and ends only the calls that are abandoned.
+func (o *OwnFiles) restore() (restored bool, err error) {
 	return o.end(false, func(backup.Call) bool { return false })
 }
 
@@ -168,7 +173,7 @@ func (o *OwnFiles) KeepsSnapshots() bool { return o.backup.Linkable() }
 // longer the folder that it was at the first Check, and that folder still exists:
 // a server that works there would change files where nothing measures them.
 func (o *OwnFiles) Check() error {
-	if _, err := o.end(false, func(backup.Call) bool { return false }); err != nil {
+	if _, err := o.restore(); err != nil {
 		return err
 	}
 	var now, old unix.Stat_t
@@ -235,7 +240,7 @@ func Recover(root string, options Options) error {
 // so that its project can be found, and ends the calls whose processes have gone.
 func recoverAbove(dir, keys string) error {
 	for ; dir != "/"; dir = filepath.Dir(dir) {
-		if _, err := newOwnFiles(dir, keys, gitrefs.Open(dir), nil).end(false, func(backup.Call) bool { return false }); err != nil {
+		if _, err := newOwnFiles(dir, keys, gitrefs.Open(dir), nil).restore(); err != nil {
 			return err
 		}
 	}

@@ -16,21 +16,20 @@ func (p *Project) Store() *snap.Store {
 	defer p.mu.Unlock()
 	if p.store == nil {
 		p.store = snap.Open(p.Root, snap.Options{
-			Private: []string{p.Keys()}, KeyDir: p.Keys(), Amended: p.recordLateChanges, Outside: p.recordOutside, Progress: p.options.Progress,
+			Private: []string{p.Keys()}, KeyDir: p.Keys(), Progress: p.options.Progress,
+			Amended: p.recordFound(ledger.KindChanges), Outside: p.recordFound(ledger.KindOutside),
 			Waiting: func(reason string) { p.report(errors.New("waiting: " + reason)) },
 		})
 	}
 	return p.store
 }
 
-func (p *Project) recordLateChanges(window string, found snap.Result) {
-	_, err := p.Append(&ledger.Record{Kind: ledger.KindChanges, Window: window, Changes: Changes(p.HideInPaths(found.Changes))})
-	p.report(err)
-}
-
-func (p *Project) recordOutside(window string, found snap.Result) {
-	_, err := p.Append(&ledger.Record{Kind: ledger.KindOutside, Window: window, Changes: Changes(p.HideInPaths(found.Changes))})
-	p.report(err)
+// recordFound returns what puts the changes that the store has found in a record of some kind.
+func (p *Project) recordFound(kind ledger.Kind) func(window string, found snap.Result) {
+	return func(window string, found snap.Result) {
+		_, err := p.Append(&ledger.Record{Kind: kind, Window: window, Changes: Changes(p.HideInPaths(found.Changes))})
+		p.report(err)
+	}
 }
 
 func (p *Project) closeStore() error {

@@ -1,5 +1,5 @@
-// Package lineage tells which processes this one descends from, and whether a
-// process that was seen earlier is still running.
+// Package lineage tells which processes this one descends from, whose it is,
+// and whether a process that was seen earlier is still running.
 package lineage
 
 import (
