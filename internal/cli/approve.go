@@ -6,11 +6,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/grit-mcp/grit/internal/base/period"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/internal/state"
+	"github.com/urfave/cli/v2"
 )
 
 func approveCommand() *cli.Command {
@@ -107,7 +106,7 @@ func sayApproved(h state.Held, length time.Duration) {
 		sayf("approved: the agent may make exactly this call once, within %.0f minutes", state.ApprovalLife.Minutes())
 		return
 	}
-	sayf("approved: until %s, every call of agent %s passes that would be held by", h.Approved.Add(length).Local().Format(time.DateTime), h.Agent)
+	sayf("approved: until %s, every call of agent %s passes that would be held by", clock(h.Approved.Add(length)), h.Agent)
 	for _, rule := range h.Rules {
 		sayf("  %s", describeRule(rule))
 	}
@@ -122,7 +121,7 @@ func describeRule(rule state.Rule) string {
 }
 
 func describeStanding(a state.Standing) string {
-	return fmt.Sprintf("approved until %s for agent %s: %s; `grit reject %s` ends that", a.Until.Local().Format(time.DateTime), a.Agent, describeRule(a.Rule), a.Call)
+	return fmt.Sprintf("approved until %s for agent %s: %s; `grit reject %s` ends that", clock(a.Until), a.Agent, describeRule(a.Rule), a.Call)
 }
 
 func reject(c *cli.Context) error {
@@ -206,7 +205,7 @@ func (r heldReport) headline() string {
 // printHeld shows the call whole, since what is not shown would be approved unseen.
 func printHeld(p *project.Project, h state.Held, r heldReport) {
 	sayf("%s", r.headline())
-	sayf("  made:      %s", r.Time.Local().Format(time.DateTime))
+	sayf("  made:      %s", clock(r.Time))
 	sayf("  reason:    %s", r.Reason)
 	for _, rule := range h.Rules[min(1, len(h.Rules)):] {
 		sayf("  and:       %s (%s)", rule.Reason, rule.Place)

@@ -83,14 +83,6 @@ func showDiff(c *cli.Context) error {
 	return nil
 }
 
-func someOf(paths []string) string {
-	const most = 10
-	if len(paths) > most {
-		return fmt.Sprintf("%s, and %d more", strings.Join(paths[:most], ", "), len(paths)-most)
-	}
-	return strings.Join(paths, ", ")
-}
-
 type diffPrinter struct {
 	out            io.Writer
 	stat, terminal bool

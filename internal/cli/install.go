@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/internal/setup/clients"
+	"github.com/grit-mcp/grit/internal/setup/doctor"
 	"github.com/grit-mcp/grit/internal/setup/install"
 	"github.com/grit-mcp/grit/ledger"
+	"github.com/urfave/cli/v2"
 )
 
 func installCommand() *cli.Command {
@@ -176,4 +176,11 @@ func sayPart(part *install.Part) error {
 		return exit(2)
 	}
 	return nil
+}
+
+// warnOfImageLeaks says at once what doctor would, since the first snapshot may come before anyone runs that.
+func warnOfImageLeaks(p *project.Project) {
+	for _, leak := range doctor.ImageLeaks(p) {
+		sayf("Warning: %s; %s.", leak.Message, leak.Fix)
+	}
 }

@@ -2,16 +2,14 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/grit-mcp/grit/internal/history"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/ledger"
+	"github.com/urfave/cli/v2"
 )
 
 func logCommand() *cli.Command {
@@ -88,7 +86,7 @@ func outcomeNames() []string {
 
 func logFilter(c *cli.Context, p *project.Project) (f history.Filter, err error) {
 	f = history.Filter{Last: c.Int("n"), Server: c.String("server"), Tool: c.String("tool"), Outcome: ledger.Outcome(c.String("outcome"))}
-	// Programs that read the JSON have always been given calls and rollbacks alone.
+	// Programs that read the JSON expect calls and rollbacks alone.
 	f.Outside = c.Bool("all") || c.Args().Present() && !c.Bool("json")
 	switch {
 	case c.IsSet("n") && f.Last < 1:
@@ -143,11 +141,4 @@ func listCalls(c *cli.Context) error {
 		notef("no calls yet")
 	}
 	return nil
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/fatih/color"
-
 	"github.com/grit-mcp/grit/internal/base/text"
 	"github.com/grit-mcp/grit/internal/history"
 	"github.com/grit-mcp/grit/ledger"
@@ -105,10 +103,6 @@ func promptLabel(prompt *ledger.Call, mask func(string) string) string {
 	}
 	return strings.TrimSpace(label)
 }
-
-func oneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
-
-func clock(t time.Time) string { return t.Local().Format(time.DateTime) }
 
 func (p *logPrinter) printReads() {
 	switch {

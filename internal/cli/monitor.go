@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"time"
-
-	"github.com/urfave/cli/v2"
-
 	"github.com/grit-mcp/grit/internal/base/period"
 	"github.com/grit-mcp/grit/internal/base/smallfile"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/ledger"
+	"github.com/urfave/cli/v2"
 )
 
 func monitorCommand() *cli.Command {
@@ -83,5 +80,5 @@ func monitoredUntil(m state.Monitoring) string {
 	if m.Until.IsZero() {
 		return "until `grit monitor off`"
 	}
-	return "until " + m.Until.Local().Format(time.DateTime)
+	return "until " + clock(m.Until)
 }

@@ -7,16 +7,16 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/fatih/color"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/urfave/cli/v2"
-	"golang.org/x/term"
-
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/text"
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
 )
 
 // A statusError sets the exit status. Any other error is a failed check: 1.
@@ -125,4 +125,30 @@ func ask(question string) string {
 	fmt.Fprintf(os.Stderr, "%s ", text.Escape(question))
 	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
 	return strings.TrimSpace(answer)
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+func oneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
+
+func clock(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+func someOf(paths []string) string {
+	const most = 10
+	if len(paths) > most {
+		return fmt.Sprintf("%s, and %d more", strings.Join(paths[:most], ", "), len(paths)-most)
+	}
+	return strings.Join(paths, ", ")
+}
+
+func byteSize(n int64) string {
+	if n < 1<<20 {
+		return fmt.Sprintf("%.1f KiB", float64(n)/(1<<10))
+	}
+	return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20))
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
-
 	"github.com/grit-mcp/grit/internal/base/text"
 	"github.com/grit-mcp/grit/internal/history"
 	"github.com/grit-mcp/grit/snap"

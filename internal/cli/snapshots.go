@@ -116,6 +116,6 @@ func pruneSnapshots(c *cli.Context) error {
 			After   int64 `json:"bytes_after"`
 		}(pruned))
 	}
-	sayf("removed %s and kept %d; the store was %s, and is %s", counted(pruned.Removed, "snapshot"), pruned.Kept, statusSize(pruned.Before), statusSize(pruned.After))
+	sayf("removed %s and kept %d; the store was %s, and is %s", counted(pruned.Removed, "snapshot"), pruned.Kept, byteSize(pruned.Before), byteSize(pruned.After))
 	return nil
 }

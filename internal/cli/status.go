@@ -6,14 +6,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/urfave/cli/v2"
 
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/internal/state"
 	"github.com/grit-mcp/grit/internal/state/token"
 	"github.com/grit-mcp/grit/ledger"
+	"github.com/urfave/cli/v2"
 )
 
 func statusCommand() *cli.Command {
@@ -148,14 +146,14 @@ func (r statusReport) print() {
 		add("labels", "agent %s: %s", agent, describeLabel(r.Labels[agent]))
 	}
 	for _, t := range r.Tokens {
-		add("tokens", "%s for agent %s, until %s", t.ID, t.Agent, t.Expires.Local().Format(time.DateTime))
+		add("tokens", "%s for agent %s, until %s", t.ID, t.Agent, clock(t.Expires))
 	}
 	for _, tool := range r.ChangedTools {
 		add("changed_tools", "%s; see `grit trust`", tool)
 	}
-	add("stored", "audit records: %d (%s)", r.Stored.Records, statusSize(r.Stored.AuditBytes))
-	add("stored", "snapshots: %s", statusSize(r.Stored.SnapshotBytes))
-	add("stored", "var:// values: %d (%s)", r.Stored.Values, statusSize(r.Stored.ValueBytes))
+	add("stored", "audit records: %d (%s)", r.Stored.Records, byteSize(r.Stored.AuditBytes))
+	add("stored", "snapshots: %s", byteSize(r.Stored.SnapshotBytes))
+	add("stored", "var:// values: %d (%s)", r.Stored.Values, byteSize(r.Stored.ValueBytes))
 	for _, member := range r.Unreadable {
 		lines[member] = []string{"unknown"}
 	}
@@ -172,7 +170,7 @@ func (r statusReport) print() {
 }
 
 func describeWrapper(w state.Wrapper) string {
-	s := fmt.Sprintf("%s for agent %s, pid %d, since %s", w.Server, w.Agent, w.PID, w.Started.Local().Format(time.DateTime))
+	s := fmt.Sprintf("%s for agent %s, pid %d, since %s", w.Server, w.Agent, w.PID, clock(w.Started))
 	if w.Monitor {
 		s += "; monitoring only"
 	}
@@ -183,11 +181,4 @@ func describeWrapper(w state.Wrapper) string {
 		s += "; the sandbox lacks " + strings.Join(w.Lacking, ", ")
 	}
 	return s
-}
-
-func statusSize(n int64) string {
-	if n < 1<<20 {
-		return fmt.Sprintf("%.1f KiB", float64(n)/(1<<10))
-	}
-	return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20))
 }

@@ -19,7 +19,7 @@ type Options struct {
 	Choice
 	DryRun bool
 
-	// Force goes on past a moved HEAD, takes uncertain changes too, and settles
+	// Force goes on past a moved HEAD, takes uncertain changes too, and resolves
 	// each conflict for the older lines. What it replaces is stored.
 	Force bool
 
@@ -176,7 +176,7 @@ func (u *undoing) takeBack(s *Selection) (*Result, error) {
 	if err := u.checkHead(first); err != nil {
 		return nil, err
 	}
-	taken, err := u.settleUncertain(s.changes)
+	taken, err := u.decideUncertain(s.changes)
 	if err != nil {
 		return nil, err
 	}
@@ -212,7 +212,7 @@ func (u *undoing) describe(s *Selection) {
 	u.result.Uncovered = slices.Compact(notes)
 }
 
-func (u *undoing) settleUncertain(all changes) (changes, error) {
+func (u *undoing) decideUncertain(all changes) (changes, error) {
 	paths := all.uncertain()
 	if len(paths) == 0 || u.how.Force {
 		return all, nil

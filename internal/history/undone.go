@@ -11,7 +11,7 @@ import (
 type reversal struct {
 	id     ledger.ID
 	target ledger.ID
-	whole  bool // it settles the entries that it names, even if it left some of their paths
+	whole  bool // the entries that it names count as undone, even if it left some of their paths
 	paths  map[string]bool
 }
 
@@ -30,7 +30,7 @@ type reversals struct {
 	// --force or --and-later that also removes what later calls did there.
 	exact map[string][]*reversal
 
-	sweeping []*reversal // those with --and-later, which settle even a call whose change a later one had taken away
+	sweeping []*reversal // those with --and-later, which undo even a call whose change a later one had taken away
 
 	finished map[ledger.ID]bool
 	stopped  []*ledger.Call // undos and redos that did not end well, and that nothing has finished or reversed

@@ -289,3 +289,18 @@ func (d *deniedFiles) stillDenied(p *Project, paths, listed []string) (names []s
 }
 
 func (p *Project) relative(path string) string { return strings.TrimPrefix(path, p.Root+"/") }
+
+// DeniedPaths returns a function that says whether the policy lets no tool read
+// a path, from the project or else absolute. The file need not exist any more.
+// With a broken policy, only the built-in protection denies.
+func (p *Project) DeniedPaths() func(path string) bool {
+	rules, _ := p.Policy()
+	d := new(deniedFiles)
+	d.use(p, rules)
+	return func(path string) bool {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(p.Root, path)
+		}
+		return d.denies(path)
+	}
+}

@@ -50,3 +50,11 @@ func (p *Project) CheckPerson(command guarded.Command) error {
 	}
 	return nil
 }
+
+// InsideGuardedCall reports whether this process is below a wrapper's server, or
+// in a client's shell call. If that cannot be told, it is taken to be.
+func (p *Project) InsideGuardedCall() bool {
+	around, marksErr := p.marks().Around()
+	conversation, err := p.Conversations().Inside(p.Root)
+	return marksErr != nil || err != nil || len(around) > 0 || conversation != ""
+}

@@ -69,7 +69,8 @@ func (s *Store) Describe(c Call, rules []Rule, paths []string) error {
 	return s.trim(detailShelf, key)
 }
 
-func (s *Store) sign(key string, h Held) error {
+// noteApproval stores whose approval it is.
+func (s *Store) noteApproval(key string, h Held) error {
 	if h.Approval == (Approval{}) {
 		return nil
 	}

@@ -195,7 +195,7 @@ func (s *Store) Approve(h Held) (Held, error) {
 	}
 	// The details come first, since a waiting wrapper may use the approval at once.
 	h.Approved = now()
-	if err := s.sign(key, h); err != nil {
+	if err := s.noteApproval(key, h); err != nil {
 		return h, err
 	}
 	var live bool

@@ -100,7 +100,7 @@ func (e *encoder) call(item ledger.Item, content mask) {
 	var method, tool string
 	switch {
 	case item.Update != 0:
-		// A collector would keep two spans with one id, so the news goes in a span below the first.
+		// A collector would keep two spans with one id, so the update goes in a span below the first.
 		s.name, s.parent, s.start, s.end = "grit update", s.id, item.Time, item.Time
 		_, s.id = identify(chain, 'u', item.Update, item.Time)
 	case c.Kind == ledger.KindRollback:

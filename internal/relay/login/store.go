@@ -148,7 +148,8 @@ func (s *Store) unseal(sealed []byte) (r record, err error) {
 	if err != nil {
 		return r, fmt.Errorf("%s does not open it", s.keyPath)
 	}
-	return r, json.Unmarshal(plain, &r)
+	err = json.Unmarshal(plain, &r)
+	return r, err
 }
 
 // save needs the lock. If the file cannot be written, this process still has r.

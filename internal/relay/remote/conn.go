@@ -178,7 +178,7 @@ func (c *Conn) request(p *post) {
 	if p.method == protocol.Discover {
 		c.noteDiscovery(failure)
 	}
-	owed := c.settle(p.id, p) != nil
+	owed := c.takeRequest(p.id, p) != nil
 	if failure == nil || !owed || p.ctx.Err() != nil {
 		return
 	}
@@ -222,9 +222,9 @@ func (c *Conn) notify(p, target *post) {
 	}
 }
 
-// settle takes the request with this id out of the table, and returns it. With
+// takeRequest takes the request with this id out of the table, and returns it. With
 // only, it leaves a later request that has the same id.
-func (c *Conn) settle(id rpc.ID, only *post) *post {
+func (c *Conn) takeRequest(id rpc.ID, only *post) *post {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p := c.requests[id.Key()]
@@ -238,7 +238,7 @@ func (c *Conn) settle(id rpc.ID, only *post) *post {
 // deliver hands on a message from the server.
 func (c *Conn) deliver(m rpc.Message) {
 	if m.Method == "" {
-		p := c.settle(m.ID, nil)
+		p := c.takeRequest(m.ID, nil)
 		if p != nil && p.version != "" && p.method == protocol.ListTools {
 			m = c.tools.learn(m, c.handler.Notef)
 		}
@@ -251,7 +251,7 @@ func (c *Conn) deliver(m rpc.Message) {
 func (c *Conn) deliverFault(fault *rpc.Fault) {
 	if !fault.Chatter() {
 		for _, id := range fault.Replies {
-			c.settle(id, nil)
+			c.takeRequest(id, nil)
 		}
 	}
 	c.handling.Lock()

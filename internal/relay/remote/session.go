@@ -66,7 +66,7 @@ func (c *Conn) initialize(p *post) *Failure {
 		c.deliver(m)
 	})
 	if modernOnly { // The client has fallen back only for want of a login, and must be told that.
-		c.settle(p.id, p)
+		c.takeRequest(p.id, p)
 		c.fail(p.id, &Failure{Err: hint.With(lockedOut.Err, "%s, after restarting the server in the client", hint.Of(lockedOut))})
 		return nil
 	}
