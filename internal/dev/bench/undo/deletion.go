@@ -37,8 +37,8 @@ func Deletion(w io.Writer, gritBinary string) error {
 	wide, shallow, deep := project("wide"), project("shallow"), project("deep")
 	wide.measureDeletion()
 	base, took := shallow.measureDepth(190), deep.measureDepth(1900)
-	fmt.Fprintf(table, "undo of deleted folders\t190 deep\t1,900 deep\tratio\ttarget\n")
-	fmt.Fprintf(table, "  time\t%.1f ms\t%.1f ms\t%.1fx\tabout 10x\n", base.Seconds()*1000, took.Seconds()*1000, float64(took)/float64(base))
+	fmt.Fprintf(table, "undo of deleted folders\t190 deep\t1,900 deep\tratio\n")
+	fmt.Fprintf(table, "  time\t%.1f ms\t%.1f ms\t%.1fx\n", base.Seconds()*1000, took.Seconds()*1000, float64(took)/float64(base))
 	if err := errors.Join(wide.err, shallow.err, deep.err); err != nil {
 		return err
 	}
@@ -65,9 +65,9 @@ func (b *bench) measureDeletion() {
 		grit, peak = append(grit, took), max(peak, memory)
 		b.exec("git", "diff", "--quiet", "HEAD")
 	}
-	fmt.Fprintf(b.table, "undo of 100,000 deleted files\tgit checkout\tgrit\tratio\ttarget\n")
-	fmt.Fprintf(b.table, "  time\t%.1f s\t%.1f s\t%.2fx\tat most 2x\n", median(git).Seconds(), median(grit).Seconds(), float64(median(grit))/float64(median(git)))
-	fmt.Fprintf(b.table, "  peak memory\t\t%s\t\tunder 200 MB\n", megabytes(peak))
+	fmt.Fprintf(b.table, "undo of 100,000 deleted files\tgit checkout\tgrit\tratio\n")
+	fmt.Fprintf(b.table, "  time\t%.1f s\t%.1f s\t%.2fx\n", median(git).Seconds(), median(grit).Seconds(), float64(median(grit))/float64(median(git)))
+	fmt.Fprintf(b.table, "  peak memory\t\t%s\t\n", megabytes(peak))
 }
 
 func (b *bench) measureDepth(depth int) time.Duration {

@@ -20,8 +20,8 @@ func (b *bench) growingLog() error {
 	b.put("home/.keep", "")
 	small, large := b.besideLog("small.log", 1e6), b.besideLog("large.log", 500e6)
 	if b.err == nil {
-		fmt.Fprintf(b.table, "a log that something else writes\t1 MB\t500 MB\tratio\ttarget\n")
-		fmt.Fprintf(b.table, "  a write elsewhere\t%.1f ms\t%.1f ms\t%.1fx\tabout 1x\n", small.Seconds()*1000, large.Seconds()*1000, float64(large)/float64(small))
+		fmt.Fprintf(b.table, "a log that something else writes\t1 MB\t500 MB\tratio\n")
+		fmt.Fprintf(b.table, "  a write elsewhere\t%.1f ms\t%.1f ms\t%.1fx\n", small.Seconds()*1000, large.Seconds()*1000, float64(large)/float64(small))
 	}
 	return b.err
 }

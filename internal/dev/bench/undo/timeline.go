@@ -86,7 +86,7 @@ func (b *bench) measureLongLedger() {
 			}
 		})
 	}
-	fmt.Fprintf(b.table, "the last prompt\ton a dozen records\ton a million\tratio\ttarget\n")
+	fmt.Fprintf(b.table, "the last prompt\ton a dozen records\ton a million\tratio\n")
 	for _, command := range [][]string{{"log", "-n", "20"}, {"diff"}, {"undo"}} {
 		took := map[*bench][]time.Duration{}
 		for range 21 {
@@ -98,7 +98,7 @@ func (b *bench) measureLongLedger() {
 			}
 		}
 		few, many := median(took[short]), median(took[long])
-		fmt.Fprintf(b.table, "  %s\t%.1f ms\t%.1f ms\t%.2fx\tat most 2x\n", strings.Join(command, " "), few.Seconds()*1000, many.Seconds()*1000, float64(many)/float64(few))
+		fmt.Fprintf(b.table, "  %s\t%.1f ms\t%.1f ms\t%.2fx\n", strings.Join(command, " "), few.Seconds()*1000, many.Seconds()*1000, float64(many)/float64(few))
 	}
 	b.err = errors.Join(short.err, long.err)
 }
@@ -148,13 +148,13 @@ func (b *bench) measurePrompt() {
 		b.expect(original)
 		b.timeGrit(b.edited, "redo")
 	}
-	fmt.Fprintf(b.table, "undo of 50 calls in 100,000 files\tshadow git\tgrit\tratio\ttarget\n")
-	b.compare("git stores the tree, and restores it", median(whole), median(grit), 1)
-	b.compare("git is given the paths, and stores nothing", median(named), median(grit), 1)
+	fmt.Fprintf(b.table, "undo of 50 calls in 100,000 files\tshadow git\tgrit\tratio\n")
+	b.compare("git stores the tree, and restores it", median(whole), median(grit))
+	b.compare("git is given the paths, and stores nothing", median(named), median(grit))
 }
 
 func (b *bench) measureReport() {
-	fmt.Fprintf(b.table, "report, half of the calls writing 4 KB\ttime\tpeak memory\tsize\ttarget\n")
+	fmt.Fprintf(b.table, "report, half of the calls writing 4 KB\ttime\tpeak memory\tsize\n")
 	for _, calls := range []int{1000, 10_000} {
 		each := b.beside(fmt.Sprint(calls))
 		each.record(func(r *recorder.Recorder) {
@@ -182,7 +182,7 @@ func (b *bench) measureReport() {
 			return report.cmd.Wait()
 		})
 		_, size := each.usage("page")
-		fmt.Fprintf(b.table, "  %d calls\t%.2f s\t%s\t%s\tlevel memory, under 20 MB\n", calls, took.Seconds(), peak, megabytes(size))
+		fmt.Fprintf(b.table, "  %d calls\t%.2f s\t%s\t%s\n", calls, took.Seconds(), peak, megabytes(size))
 		b.err = errors.Join(b.err, each.err)
 	}
 }

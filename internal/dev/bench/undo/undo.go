@@ -38,9 +38,9 @@ func Run(w io.Writer, gritBinary string) error {
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	for i, t := range []tree{
-		{"Go's source", copyGoSource, "cmd/compile/internal/ssa/edited.go", 20},
-		{"generated", generate, "d07/d3/edited.go", 100},
-		{"one 1 GB file", oneLargeFile, "edited.go", 0},
+		{"Go's source", copyGoSource, "cmd/compile/internal/ssa/edited.go", true},
+		{"generated", generate, "d07/d3/edited.go", true},
+		{"one 1 GB file", oneLargeFile, "edited.go", false},
 	} {
 		b := &bench{tree: t, table: table, grit: gritBinary, server: filepath.Join(dir, "testserver"), base: filepath.Join(dir, fmt.Sprint(i))}
 		if err := errors.Join(b.run(), table.Flush(), os.RemoveAll(b.base)); err != nil {
@@ -55,10 +55,10 @@ func Run(w io.Writer, gritBinary string) error {
 }
 
 type tree struct {
-	name   string
-	make   func(dir string) error
-	edited string
-	target int // how many times less latency than git; 0 to measure only memory
+	name      string
+	make      func(dir string) error
+	edited    string
+	besideGit bool // without it, only memory is measured
 }
 
 // A bench measures one tree. After its first failure every step does nothing.
@@ -123,10 +123,10 @@ func (b *bench) run() error {
 	b.put("tree/.grit/policy.toml", "version = 1\n[servers.bench.tools.write]\npaths = [\"path\"]\n")
 	b.put("home/.gitconfig", "[core]\nexcludesFile = ~/ignore\n")
 	b.put("home/ignore", ".grit\n")
-	fmt.Fprintf(b.table, "%s, %d files\tshadow git\tgrit\tratio\ttarget\n", b.name, files)
+	fmt.Fprintf(b.table, "%s, %d files\tshadow git\tgrit\tratio\n", b.name, files)
 
 	var gitFirst time.Duration
-	if unix.Sync(); b.target > 0 {
+	if unix.Sync(); b.besideGit {
 		b.exec("git", "init", "--quiet")
 		b.warm()
 		_, gitFirst = b.gitSnapshot()
@@ -136,15 +136,15 @@ func (b *bench) run() error {
 	guarded := b.connect(b.grit, "run", "--name", "bench", "--", b.server)
 	first := b.write(guarded)
 	time.Sleep(settle)
-	if b.target > 0 {
-		b.compare("first snapshot", gitFirst, first, 5)
+	if b.besideGit {
+		b.compare("first snapshot", gitFirst, first)
 		_, gitDisk := b.usage("git")
 		_, disk := b.usage("tree/.grit/snapshots")
-		fmt.Fprintf(b.table, "  its disk space\t%s\t%s\t%.1fx\t1x\n", megabytes(gitDisk), megabytes(disk), float64(gitDisk)/float64(disk))
+		fmt.Fprintf(b.table, "  its disk space\t%s\t%s\t%.1fx\n", megabytes(gitDisk), megabytes(disk), float64(gitDisk)/float64(disk))
 		b.measureEdits(guarded, disk)
 		b.measureRollback(guarded)
 	}
-	fmt.Fprintf(b.table, "  peak memory\t\t%s\t\tunder 150 MB\n", guarded.peakMemory())
+	fmt.Fprintf(b.table, "  peak memory\t\t%s\t\n", guarded.peakMemory())
 	return errors.Join(b.err, guarded.close())
 }
 
@@ -164,10 +164,10 @@ func (b *bench) measureEdits(guarded *client, diskBefore int64) {
 		unix.Sync() // git syncs nothing, and would leave that to grit's next sync
 	}
 	b.err = errors.Join(b.err, direct.close())
-	b.compare("latency added to a write", median(git), median(through)-median(bare), b.target)
+	b.compare("latency added to a write", median(git), median(through)-median(bare))
 	time.Sleep(settle)
 	_, disk := b.usage("tree/.grit/snapshots")
-	fmt.Fprintf(b.table, "  growth over %d edits\t\t%s\t\tunder 10 MB\n", edits, megabytes(disk-diskBefore))
+	fmt.Fprintf(b.table, "  growth over %d edits\t\t%s\t\n", edits, megabytes(disk-diskBefore))
 }
 
 // measureRollback has git, like grit, store what it is about to replace.
@@ -190,7 +190,7 @@ func (b *bench) measureRollback(guarded *client) {
 		b.expect(before)
 		time.Sleep(settle / 3)
 	}
-	b.compare("rollback of one file", median(git), median(grit), 2)
+	b.compare("rollback of one file", median(git), median(grit))
 }
 
 func (b *bench) expect(content string) {
@@ -203,9 +203,9 @@ func (b *bench) expect(content string) {
 	})
 }
 
-func (b *bench) compare(what string, git, grit time.Duration, target int) {
+func (b *bench) compare(what string, git, grit time.Duration) {
 	if b.err == nil {
-		fmt.Fprintf(b.table, "  %s\t%.1f ms\t%.1f ms\t%.1fx\t%dx\n", what, git.Seconds()*1000, grit.Seconds()*1000, float64(git)/float64(grit), target)
+		fmt.Fprintf(b.table, "  %s\t%.1f ms\t%.1f ms\t%.1fx\n", what, git.Seconds()*1000, grit.Seconds()*1000, float64(git)/float64(grit))
 	}
 }
 
