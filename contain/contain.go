@@ -233,7 +233,8 @@ func (r *Rules) judgeAll(q Request, res Result, contents func(folder string) lis
 		if f == nil || denial != nil && !f.Own {
 			continue
 		}
-		if denial = describe(q, path, f); denial.Own {
+		denial = describe(q, path, f)
+		if denial.Own {
 			break
 		}
 	}

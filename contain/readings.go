@@ -23,7 +23,8 @@ func (w *walk) read(q Request, home string) (forward string, err error) {
 		return "", err
 	}
 	if q.Rewrite && !isFileURI(strings.TrimSpace(q.Path)) && (!filepath.IsAbs(q.Path) || hasDotDot(q.Path)) {
-		if forward, err = w.absolute(q, home); err != nil {
+		forward, err = w.absolute(q, home)
+		if err != nil {
 			return "", err
 		}
 		q.Path = forward

@@ -101,7 +101,8 @@ func (w *walk) follow(at, rest string, links int) error {
 		case pathglob.Under(at, "/proc"):
 			return errors.New("a link in /proc means something else to the server")
 		}
-		if links++; links > pathglob.MaxLinks {
+		links++
+		if links > pathglob.MaxLinks {
 			return syscall.ELOOP
 		}
 		if !hasDotDot(rest) {
@@ -123,7 +124,8 @@ func (w *walk) follow(at, rest string, links int) error {
 		}
 	}
 	for _, f := range forks {
-		if w.twins++; w.twins > maxTwins {
+		w.twins++
+		if w.twins > maxTwins {
 			return errors.New("too many names differ only in Unicode form, or could have this short name")
 		}
 		if err := w.follow(f.at, f.rest, f.links); err != nil {

@@ -43,7 +43,8 @@ func (l *Ledger) follow(c *chain, t tip, from int64) (_ tip, orphans Range, _ er
 			return t, orphans, damaged(err)
 		case h.seq == 0:
 		case living != 0 && h.writer == living || l.lock.alive(h.writer):
-			if living = h.writer; h.kind == kindUnsigned {
+			living = h.writer
+			if h.kind == kindUnsigned {
 				orphans = Range{}
 			}
 		case orphans.To == 0:
@@ -112,7 +113,8 @@ func (l *Ledger) findEnd() error {
 	var t tip
 	if trusted.seq != 0 {
 		// Read again, since the line may only now have got its ending.
-		if trusted, err = c.first(trusted.start); err != nil {
+		trusted, err = c.first(trusted.start)
+		if err != nil {
 			return err
 		}
 		t.advance(&trusted.header, trusted.text)
@@ -146,7 +148,8 @@ func (l *Ledger) relock() (err error) {
 		_ = l.lock.Close() // never written
 		l.lock = nil
 	}
-	if l.lock, err = l.lockByte(l.writer); err != nil {
+	l.lock, err = l.lockByte(l.writer)
+	if err != nil {
 		return err
 	}
 	return l.lock.lock(appendByte)
@@ -255,7 +258,8 @@ func (l *Ledger) useSegment(number int) error {
 	if err != nil {
 		return err
 	}
-	if err = unix.Fstat(int(f.Fd()), &st); err == nil && st.Size == 0 {
+	err = unix.Fstat(int(f.Fd()), &st)
+	if err == nil && st.Size == 0 {
 		err = durable.SyncFolders(l.disk, l.audit())
 	}
 	if err != nil {

@@ -76,7 +76,8 @@ func (l *Ledger) writeInterim(h head) error {
 			return err
 		}
 		_, err = l.disk.Write(f, data)
-		if err = errors.Join(err, f.Close()); err != nil {
+		err = errors.Join(err, f.Close())
+		if err != nil {
 			return err
 		}
 	}

@@ -92,7 +92,8 @@ func (l *Ledger) AppendSync(r *Record) (ID, error) {
 	if err != nil {
 		return 0, l.explain(err)
 	}
-	if err = l.explain(l.syncSegment(file)); err != nil && (r.Kind == KindCall || r.Kind == KindRollback) {
+	err = l.explain(l.syncSegment(file))
+	if err != nil && (r.Kind == KindCall || r.Kind == KindRollback) {
 		// If this fails too, the call shows as interrupted.
 		_, _, _ = l.append(&Record{Kind: KindResult, Ref: id, Outcome: Denied, Step: "ledger", Reason: err.Error()})
 	}
@@ -121,7 +122,8 @@ func (l *Ledger) append(r *Record) (id ID, file *os.File, err error) {
 	case KindStart, KindPolicy, KindCall, KindRollback, KindEvent, KindPrompt, KindOutside:
 	case KindResult, KindChanges:
 		if h.ref == 0 && h.window {
-			if h.ref, err = ownerOf(l.audit(), r.Window); err != nil {
+			h.ref, err = ownerOf(l.audit(), r.Window)
+			if err != nil {
 				return 0, nil, err
 			}
 		}

@@ -63,7 +63,8 @@ func parseOwnLayout(line []byte) (h header, ok bool) {
 	}
 	h.prev = line[end+len(prevKey) : len(line)-len(`"}`)]
 	s := scanner(line[:end])
-	if h.seq = s.number(`{"v":1,"seq":`); h.seq == 0 || s.text(`,"time":"`) == nil {
+	h.seq = s.number(`{"v":1,"seq":`)
+	if h.seq == 0 || s.text(`,"time":"`) == nil {
 		return h, false
 	}
 	h.kind = kindOf(s.text(`,"kind":"`))
@@ -114,7 +115,8 @@ func (s *scanner) number(key string) (n ID) {
 	}
 	rest := *s
 	for ; len(rest) > 0 && rest[0]-'0' <= 9; rest = rest[1:] {
-		if n = n*10 + ID(rest[0]-'0'); n >= maxSeq {
+		n = n*10 + ID(rest[0]-'0')
+		if n >= maxSeq {
 			return 0
 		}
 	}

@@ -44,7 +44,8 @@ func restart(f folders, d durable.Disk) (aside string, err error) {
 	}
 
 	first := header{kind: kindRestart, seq: f.highestSeq() + 1, writer: firstWriter}
-	if aside, err = f.moveAside(d); err != nil {
+	aside, err = f.moveAside(d)
+	if err != nil {
 		return aside, err
 	}
 	detail := "the earlier chain was lost"
@@ -99,7 +100,8 @@ func (f folders) moveAside(d durable.Disk) (aside string, err error) {
 	if err != nil || len(entries) < 2 {
 		return "", err
 	}
-	if aside, err = os.MkdirTemp(f.grit, asidePrefix+time.Now().UTC().Format("20060102T150405Z-")); err != nil {
+	aside, err = os.MkdirTemp(f.grit, asidePrefix+time.Now().UTC().Format("20060102T150405Z-"))
+	if err != nil {
 		return "", err
 	}
 	for _, e := range entries {

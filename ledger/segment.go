@@ -80,7 +80,8 @@ func (c *chain) close() {
 func (c *chain) readAt(s segment, p []byte, offset int64) (n int, err error) {
 	if c.number != s.number {
 		c.close()
-		if c.file, err = os.Open(c.path(s.number)); err != nil {
+		c.file, err = os.Open(c.path(s.number))
+		if err != nil {
 			return 0, err
 		}
 		c.number = s.number
@@ -203,7 +204,8 @@ func (c *chain) list(pick func(undo, late ID) ID) iter.Seq2[entry, error] {
 	return func(yield func(entry, error) bool) {
 		e, err := c.last()
 		for next := pick(e.lists()); err == nil && next != 0; next = pick(e.undo, e.late) {
-			if e, err = c.seek(next); err == nil && (e.seq != next || pick(e.undo, e.late) >= next) {
+			e, err = c.seek(next)
+			if err == nil && (e.seq != next || pick(e.undo, e.late) >= next) {
 				err = damaged(fmt.Errorf("record %d is missing or was changed", next))
 			}
 			if err == nil && !yield(e, nil) {

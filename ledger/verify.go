@@ -157,7 +157,8 @@ func (v *verifier) walk(c *chain) error {
 		if l.segment != at.segment {
 			at = place{segment: l.segment}
 		}
-		if at.line++; len(v.tip.torn) == 0 {
+		at.line++
+		if len(v.tip.torn) == 0 {
 			next = at
 		}
 		torn := len(v.tip.torn)
@@ -188,7 +189,8 @@ func (v *verifier) walk(c *chain) error {
 		}
 		return at.fault(fmt.Errorf("record %d %s: %s covers up to record %d", v.tip.seq+1, what, h.path, h.seq))
 	}
-	if v.Torn += len(v.tip.torn); v.tip.seq > v.Signed {
+	v.Torn += len(v.tip.torn)
+	if v.tip.seq > v.Signed {
 		v.addUnsigned(Range{v.Signed + 1, v.tip.seq})
 	}
 	return nil

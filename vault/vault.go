@@ -56,7 +56,8 @@ func Open(gritDir, keyDir, masterKey string) (*Vault, error) {
 	v := &Vault{dir: gritDir, keyDir: keyDir, disk: durable.OS{}}
 	if masterKey != "" {
 		var ok bool
-		if v.master, ok = parseRing([]string{masterKey}); !ok {
+		v.master, ok = parseRing([]string{masterKey})
+		if !ok {
 			return nil, badKey(KeyVariable)
 		}
 	}
@@ -97,7 +98,8 @@ func (v *Vault) Set(name, value string) error {
 		if err != nil {
 			return err
 		}
-		if delete(secrets, name); len(secrets) > 0 && !keys.opensAny(secrets) {
+		delete(secrets, name)
+		if len(secrets) > 0 && !keys.opensAny(secrets) {
 			return ErrDecrypt
 		}
 		if keys == nil {
@@ -158,12 +160,14 @@ func (v *Vault) Rekey(newMasterKey string) error {
 		}
 		values := make(map[string]string, len(secrets))
 		for name, sealed := range secrets {
-			if values[name], err = keys.open(name, sealed); err != nil {
+			values[name], err = keys.open(name, sealed)
+			if err != nil {
 				return err
 			}
 		}
 		if next == nil {
-			if next, err = v.addKey(); err != nil {
+			next, err = v.addKey()
+			if err != nil {
 				return err
 			}
 		}

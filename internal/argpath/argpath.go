@@ -38,7 +38,8 @@ type Value struct {
 // Valid reports whether selector is well formed.
 func Valid(selector string) bool {
 	for key := range strings.SplitSeq(selector, ".") {
-		if key = bare(key); key == "" || strings.ContainsAny(key, "[]*") {
+		key = bare(key)
+		if key == "" || strings.ContainsAny(key, "[]*") {
 			return false
 		}
 	}
@@ -104,7 +105,8 @@ type place struct {
 
 // enter counts v's bytes, which are read again for each level that holds them.
 func (f *finder) enter(v rawjson.Value) error {
-	if f.scanned += v.End - v.Start; f.scanned > maxScan {
+	f.scanned += v.End - v.Start
+	if f.scanned > maxScan {
 		return hint.With(errors.New("the arguments are too large and deeply nested to search"), "split the call into smaller ones")
 	}
 	return nil

@@ -137,7 +137,8 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 		default:
 			flag := []string{arg}
 			if !hasValue && (name == "C" || takesValue(command, name)) {
-				if i++; i == len(args) {
+				i++
+				if i == len(args) {
 					return nil, misuse(errors.New(arg + " needs a value"))
 				}
 				flag = append(flag, args[i])

@@ -59,7 +59,8 @@ func auditVerify(c *cli.Context) error {
 		}
 	} else {
 		var p *project.Project
-		if p, err = existingProject(); err != nil {
+		p, err = existingProject()
+		if err != nil {
 			return err
 		}
 		found, err = ledger.Verify(p.Path(), p.Keys(), trust)

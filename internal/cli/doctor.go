@@ -18,13 +18,15 @@ func doctorCommand() *cli.Command {
 
 func examine(c *cli.Context) error {
 	p, err := project.Find(".", projectOptions())
-	if err = cmp.Or(wantArgs(c, 0, 0), misuse(err)); err != nil {
+	err = cmp.Or(wantArgs(c, 0, 0), misuse(err))
+	if err != nil {
 		return err
 	}
 	// A folder with a client's configuration is a project before grit has run in it.
 	configured := slices.ContainsFunc(clients.Find(p.Root, p.Home), func(l clients.Location) bool { return l.Root != "" })
 	if _, err := os.Lstat(p.Path()); !configured && (err != nil || p.Personal) {
-		if p, err = existingProject(); err != nil {
+		p, err = existingProject()
+		if err != nil {
 			return err
 		}
 	}

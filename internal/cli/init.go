@@ -91,7 +91,8 @@ func initServer(c *cli.Context) error {
 func agree(c *cli.Context, section *draft.Section, question string) (err error) {
 	if names := section.ReadOnly(); names != nil {
 		sayf("The server says that these tools only read: %s.", strings.Join(names, ", "))
-		if section.TrustHints, err = confirm(c, "Take its word? If one of them writes, that cannot be undone."); err != nil {
+		section.TrustHints, err = confirm(c, "Take its word? If one of them writes, that cannot be undone.")
+		if err != nil {
 			return err
 		}
 	}
@@ -145,15 +146,18 @@ func serverToDeclare(c *cli.Context) (g *clients.Guard, next string, err error) 
 		return configuredServer(c, here, name)
 	}
 	if name == "" {
-		if name, err = policy.ServerName(command); err != nil {
+		name, err = policy.ServerName(command)
+		if err != nil {
 			return nil, "", hint.With(err, "name it, like `grit init --name notes -- ...`")
 		}
 	}
 	g = &clients.Guard{Project: here, Launch: policy.Launch{Name: name, Command: command, Env: os.Environ(), Remote: c.IsSet("url")}}
-	if g.Launch.Dir, err = os.Getwd(); err != nil {
+	g.Launch.Dir, err = os.Getwd()
+	if err != nil {
 		return nil, "", err
 	}
-	if g.Policy, err = here.Policy(); err != nil {
+	g.Policy, err = here.Policy()
+	if err != nil {
 		return nil, "", err
 	}
 	if g.Launch.Remote { // The flags are not repeated, since they may hold a credential.

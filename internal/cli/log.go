@@ -94,7 +94,8 @@ func logFilter(c *cli.Context, p *project.Project) (f history.Filter, err error)
 	case c.IsSet("outcome") && !slices.Contains(history.Outcomes(), f.Outcome):
 		return f, usagef(c, "%q is not an outcome: those are %s", f.Outcome, strings.Join(outcomeNames(), ", "))
 	}
-	if f.Range, err = readRange(c, nil); err != nil {
+	f.Range, err = readRange(c, nil)
+	if err != nil {
 		return f, err
 	}
 	f.Paths, err = history.NewPaths(p.Root, c.Args().Slice())

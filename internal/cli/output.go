@@ -46,7 +46,8 @@ func report(err error) int {
 	}
 	status := 1
 	if e, ok := errors.AsType[*statusError](err); ok {
-		if status = e.status; e.err == nil {
+		status = e.status
+		if e.err == nil {
 			return status
 		}
 	}

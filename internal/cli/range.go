@@ -40,13 +40,16 @@ func readRange(c *cli.Context, args []string) (history.Range, error) {
 // readChoice reads [RANGE] [-- PATH…].
 func readChoice(c *cli.Context, p *project.Project, mask func(string) string) (choice history.Choice, err error) {
 	own, paths := splitCommand(c)
-	if choice.Range, err = readRange(c, own); err != nil {
+	choice.Range, err = readRange(c, own)
+	if err != nil {
 		return choice, err
 	}
-	if choice.Paths, err = history.NewPaths(p.Root, paths); err != nil {
+	choice.Paths, err = history.NewPaths(p.Root, paths)
+	if err != nil {
 		return choice, usagef(c, "%v", err)
 	}
-	if choice.Conversation, err = p.Conversations().Inside(p.Root); err != nil {
+	choice.Conversation, err = p.Conversations().Inside(p.Root)
+	if err != nil {
 		return choice, err
 	}
 	endOpenCalls(c, p, c.Command.Name == "undo")

@@ -47,7 +47,8 @@ func rollback(c *cli.Context) error {
 		if path == "" {
 			return usagef(c, "a path is empty") // an unset variable must not mean the whole folder
 		}
-		if path, err = filepath.Abs(path); err != nil {
+		path, err = filepath.Abs(path)
+		if err != nil {
 			return err
 		}
 		how.Paths = append(how.Paths, path)

@@ -62,7 +62,8 @@ func diffOf(store *snap.Store, c snap.Change, mask *history.Mask) (fileDiff, err
 			return d, nil
 		}
 		var err error
-		if contents[i], err = io.ReadAll(store.Content(v)); err != nil {
+		contents[i], err = io.ReadAll(store.Content(v))
+		if err != nil {
 			return d, fmt.Errorf("%s: %w", path, err)
 		}
 	}

@@ -58,7 +58,8 @@ func clearTaint(c *cli.Context) error {
 	if err := p.Conversations().ClearLabels(p.Root, agent); err != nil {
 		return err
 	}
-	if label, err = store.Clear(agent); err != nil {
+	label, err = store.Clear(agent)
+	if err != nil {
 		return err
 	}
 	sayf("cleared the label of agent %s: %s", agent, describeLabel(label))

@@ -51,7 +51,8 @@ func takeBack(c *cli.Context, run func(context.Context, *project.Project, histor
 	}
 	mask, _ := p.DisplayMask() // an undo must not wait for the vault's key
 	how := history.Options{DryRun: c.Bool("dry-run"), Force: c.Bool("force"), TakeUncertain: askAboutUncertain}
-	if how.Choice, err = readChoice(c, p, mask); err != nil {
+	how.Choice, err = readChoice(c, p, mask)
+	if err != nil {
 		return err
 	}
 	if how.DryRun || c.Bool("json") || !isTerminal(os.Stdin) {

@@ -169,7 +169,8 @@ func vaultRekey(c *cli.Context) error {
 	}
 	var next string
 	if master != "" {
-		if next, err = readHidden("new master key"); err != nil {
+		next, err = readHidden("new master key")
+		if err != nil {
 			return err
 		}
 		if _, err := vault.Open("", "", next); err != nil || next == "" {

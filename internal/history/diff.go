@@ -147,7 +147,8 @@ func takeOut(v, before, after patch.Version) (patch.Version, bool) {
 }
 
 func versions(store *snap.Store, c snap.Change) (before, after patch.Version, err error) {
-	if before, err = version(store, c.Before); err != nil {
+	before, err = version(store, c.Before)
+	if err != nil {
 		return before, after, err
 	}
 	after, err = version(store, c.After)

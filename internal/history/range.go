@@ -99,7 +99,8 @@ func (r Range) resolve(gritDir string) (s span, err error) {
 		return s, nil
 	}
 	// A mistyped id must not quietly become some other range.
-	if s.entry, err = findEntry(gritDir, r.from); err != nil || r.to == noEnd {
+	s.entry, err = findEntry(gritDir, r.from)
+	if err != nil || r.to == noEnd {
 		return s, err
 	}
 	end, err := findEntry(gritDir, r.to)

@@ -32,7 +32,8 @@ func stillStaged(ctx context.Context, p *project.Project, taken, done []snap.Cha
 		}
 		has := (object == "") == (c.Kind == snap.Deleted)
 		if blob, read := blobs[object]; read && c.Kind == snap.Modified {
-			if has, err = hasChange(p.Store(), blob, c); err != nil {
+			has, err = hasChange(p.Store(), blob, c)
+			if err != nil {
 				return nil, err
 			}
 		}

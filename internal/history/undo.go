@@ -69,7 +69,8 @@ func Undo(ctx context.Context, p *project.Project, how Options) (*Result, error)
 	case stopped != nil:
 		return u.finish(stopped, plan)
 	case how.Range.IsZero():
-		if s, err = c.amongOverlapping(s); err != nil {
+		s, err = c.amongOverlapping(s)
+		if err != nil {
 			return nil, err
 		}
 	}

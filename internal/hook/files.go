@@ -34,7 +34,8 @@ func (r *Runner) files(h Hook, root string) (map[string]string, error) {
 			return nil, err
 		}
 		if within(root, path) || within(r.root, path) || within(root, target) {
-			if hashes[name], err = r.hash(target); err != nil {
+			hashes[name], err = r.hash(target)
+			if err != nil {
 				return nil, err
 			}
 		}

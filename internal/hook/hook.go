@@ -50,7 +50,8 @@ func From(entry policy.Hook) Hook {
 func (h Hook) String() string {
 	words := make([]string, len(h.Command))
 	for i, w := range h.Command {
-		if words[i] = strconv.Quote(w); w != "" && words[i] == `"`+w+`"` && !strings.ContainsAny(w, " '") {
+		words[i] = strconv.Quote(w)
+		if w != "" && words[i] == `"`+w+`"` && !strings.ContainsAny(w, " '") {
 			words[i] = w
 		}
 	}

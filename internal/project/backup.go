@@ -188,7 +188,8 @@ func (o *OwnFiles) Check() error {
 	}
 	o.forgetFolder()
 	// A folder that cannot be opened, or is yet to be made, is tried again at the next call.
-	if o.folder, err = os.Open(o.root); err == nil {
+	o.folder, err = os.Open(o.root)
+	if err == nil {
 		o.inode = inodeOf(&now)
 	}
 	return nil

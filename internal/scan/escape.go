@@ -20,7 +20,8 @@ func unescape(dst, raw []byte) []byte {
 		for slashes := positions((*[block]byte)(raw[i:]), '\\'); slashes != 0; slashes &= ^uint64(0) << uint(i-base) {
 			at := base + bits.TrailingZeros64(slashes)
 			copyBlock((*[block]byte)(dst[n:]), (*[block]byte)(raw[i:]))
-			if n += at - i; raw[at+1] != 'u' {
+			n += at - i
+			if raw[at+1] != 'u' {
 				dst[n] = shortEscapes[raw[at+1]]
 				i, n = at+2, n+1
 			} else {
@@ -75,11 +76,13 @@ var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f
 
 // unicodeEscape reads the \u escape, or the pair of them, that raw starts with.
 func unicodeEscape(raw []byte) (r rune, size int) {
-	if r = hex4(raw[2:6]); !utf16.IsSurrogate(r) {
+	r = hex4(raw[2:6])
+	if !utf16.IsSurrogate(r) {
 		return r, 6
 	}
 	if len(raw) >= 12 && raw[6] == '\\' && raw[7] == 'u' {
-		if r = utf16.DecodeRune(r, hex4(raw[8:12])); r != utf8.RuneError {
+		r = utf16.DecodeRune(r, hex4(raw[8:12]))
+		if r != utf8.RuneError {
 			return r, 12
 		}
 	}

@@ -140,7 +140,8 @@ func (f *filter) next(text []byte, i int, state uint64) (int, uint64) {
 		state = state<<32 |
 			pairs[binary.LittleEndian.Uint16(b[0:])&pairMask]<<24 | pairs[binary.LittleEndian.Uint16(b[1:])&pairMask]<<16 |
 			pairs[binary.LittleEndian.Uint16(b[2:])&pairMask]<<8 | pairs[binary.LittleEndian.Uint16(b[3:])&pairMask]
-		if i += 4; state < 0xffffffff<<32 {
+		i += 4
+		if state < 0xffffffff<<32 {
 			break
 		}
 	}

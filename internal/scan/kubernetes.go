@@ -157,7 +157,8 @@ func jsonSecret(text []byte, at int, kind []byte, found func(start, end int)) {
 		for i := at + step; i >= 0 && i < len(text) && depth >= 0; i += step {
 			switch text[i] {
 			case '{':
-				if depth += step; depth == max(0, step) {
+				depth += step
+				if depth == max(0, step) {
 					jsonData(text, i, quote, found)
 				}
 			case '}':

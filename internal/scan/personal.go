@@ -107,7 +107,8 @@ func matchCard(text []byte, at int) (start, end int) {
 			}
 			continue
 		}
-		if digits = append(digits, text[i]); len(digits) >= 13 && endsAlone(text, i+1) && issued(digits) && luhn(digits) {
+		digits = append(digits, text[i])
+		if len(digits) >= 13 && endsAlone(text, i+1) && issued(digits) && luhn(digits) {
 			return at, i + 1
 		}
 	}

@@ -128,7 +128,8 @@ func keyBefore(text []byte, i int) (start int) {
 func matchPuTTY(text []byte, at int) (start, end int) {
 	count := runEnd(text, at+len("private-lines: "), 4, isDigit)
 	start = runEnd(text, count, 2, isSpace)
-	if end = keyAfter(text, count); end <= start {
+	end = keyAfter(text, count)
+	if end <= start {
 		return 0, 0
 	}
 	return start, end
@@ -148,7 +149,8 @@ func matchEncodedKey(text []byte, at int) (start, end int) {
 	// base64(1) breaks its output into lines.
 	for line := end - at; line >= minKeyLine && line <= 76 && byteAt(text, end) == '\n'; {
 		next := runEnd(text, end+1, 76, isBase64)
-		if line = next - end - 1; line == 0 || !endsLine(text, next) {
+		line = next - end - 1
+		if line == 0 || !endsLine(text, next) {
 			break
 		}
 		end = next

@@ -41,7 +41,8 @@ func (c Call) canonical() (_ Call, key string, err error) {
 	if len(c.Arguments) == 0 {
 		c.Arguments = []byte("{}")
 	}
-	if c.Arguments, err = jsonfile.Canonical(c.Arguments); err != nil {
+	c.Arguments, err = jsonfile.Canonical(c.Arguments)
+	if err != nil {
 		return c, "", fmt.Errorf("the arguments are not JSON: %w", err)
 	}
 	h := sha256.New()

@@ -80,7 +80,8 @@ func createLocked(dir string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = unix.Flock(int(f.Fd()), unix.LOCK_EX); err == nil {
+	err = unix.Flock(int(f.Fd()), unix.LOCK_EX)
+	if err == nil {
 		_, err = os.Lstat(f.Name())
 	}
 	if err != nil {

@@ -90,7 +90,8 @@ type tagDoc struct {
 func (s *Store) Tag() (tag string, err error) {
 	f := file[tagDoc](s, "tag.json", "lets an agent write earlier redaction markers into files")
 	err = f.Update(func(doc *tagDoc) bool {
-		if tag = doc.Tag; tag != "" {
+		tag = doc.Tag
+		if tag != "" {
 			return false
 		}
 		var b [4]byte

@@ -99,7 +99,8 @@ func (t tree) add(parent int, dir, prefix string, buf []byte) error {
 	defer unix.Close(fd)
 	var names []string
 	for n := 1; n > 0; {
-		if n, err = unix.ReadDirent(fd, buf); err != nil {
+		n, err = unix.ReadDirent(fd, buf)
+		if err != nil {
 			return ignoreMissing(err)
 		}
 		_, _, names = unix.ParseDirent(buf[:n], -1, names)

@@ -47,7 +47,8 @@ func (f File[T]) change(decide func(*T) bool, commit func(T) error) (bool, error
 		return false, err
 	}
 	defer lock.Close()
-	if doc, err = f.Read(); err != nil || !decide(&doc) {
+	doc, err = f.Read()
+	if err != nil || !decide(&doc) {
 		return false, err
 	}
 	err = commit(doc)

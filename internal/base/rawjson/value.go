@@ -191,7 +191,8 @@ func skipValue(doc []byte, i int) (end, deepest int) {
 		case depth == 0 && (c == '}' || c == ']' || c == ',' || c <= ' '):
 			return i, 0
 		case c == '}' || c == ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1, deepest
 			}
 		}

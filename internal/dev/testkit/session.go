@@ -51,7 +51,8 @@ func (p *Project) Start(cmd *exec.Cmd) *Session {
 	defer w.Close()
 	s.Stdin, err = cmd.StdinPipe()
 	p.Must(err)
-	if cmd.Stdout = w; cmd.Stderr == nil {
+	cmd.Stdout = w
+	if cmd.Stderr == nil {
 		cmd.Stderr = stderr
 	}
 	p.Must(cmd.Start())

@@ -160,7 +160,8 @@ func (s *server) call(r request) {
 	case "read":
 		out, err = os.ReadFile(a.Path)
 	case "write":
-		if err = os.MkdirAll(filepath.Dir(a.Path), 0o755); err == nil {
+		err = os.MkdirAll(filepath.Dir(a.Path), 0o755)
+		if err == nil {
 			out, err = []byte("written"), os.WriteFile(a.Path, []byte(a.Content), 0o644)
 		}
 	case "remove":

@@ -209,7 +209,8 @@ func (c *Config) setTLS(roots, certificate, key setting) error {
 }
 
 func (c *Config) setResource(attributes, service setting) (err error) {
-	if c.resource, err = attributes.pairs(); err != nil {
+	c.resource, err = attributes.pairs()
+	if err != nil {
 		return err
 	}
 	c.resource["service.name"] = cmp.Or(service.value, c.resource["service.name"], "grit")

@@ -57,13 +57,16 @@ func Make(ctx context.Context, p *project.Project, span history.Range, version s
 	}
 	r := &Report{ctx: ctx, project: p, mask: mask, byPrompt: map[ledger.ID]*section{}}
 	r.Overview = newOverview(r.words(filepath.Base(p.Root), 100), version, time.Now())
-	if r.log, err = history.OpenLog(p.Path(), history.Filter{Range: span}); err != nil {
+	r.log, err = history.OpenLog(p.Path(), history.Filter{Range: span})
+	if err != nil {
 		return nil, err
 	}
-	if r.templates, err = template.New("").Funcs(functions()).ParseFS(assets, "page.html"); err != nil {
+	r.templates, err = template.New("").Funcs(functions()).ParseFS(assets, "page.html")
+	if err != nil {
 		return nil, err
 	}
-	if r.spool, err = os.CreateTemp("", "grit-report-"); err != nil {
+	r.spool, err = os.CreateTemp("", "grit-report-")
+	if err != nil {
 		return nil, err
 	}
 	r.spooling = bufio.NewWriter(r.spool)

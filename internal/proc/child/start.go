@@ -77,7 +77,8 @@ func Start(c Command) (*Process, error) {
 // startKeeper starts cmd below a keeper, which takes over its attributes.
 func startKeeper(cmd *exec.Cmd, terminal bool) (p *Process, stderr *os.File, err error) {
 	cmd.Args = append([]string{keeper.Name, cmd.Path}, cmd.Args...)
-	if cmd.Path, err = keeper.Self(); err != nil {
+	cmd.Path, err = keeper.Self()
+	if err != nil {
 		return nil, nil, err
 	}
 	stdinPipe := func() (*os.File, *os.File, error) {
@@ -98,7 +99,8 @@ func startKeeper(cmd *exec.Cmd, terminal bool) (p *Process, stderr *os.File, err
 		}
 	}()
 	for i, open := range []func() (*os.File, *os.File, error){stdinPipe, os.Pipe, stderrPipe, socketPair} {
-		if ours[i], theirs[i], err = open(); err != nil {
+		ours[i], theirs[i], err = open()
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -113,7 +115,8 @@ func startKeeper(cmd *exec.Cmd, terminal bool) (p *Process, stderr *os.File, err
 // openTerminal returns a raw pty, so that line endings are translated once, by
 // the real terminal. Colour is not worth failing for: with no pty it gives a pipe.
 func openTerminal() (ours, theirs *os.File, err error) {
-	if ours, theirs, err = pty.Open(); err != nil {
+	ours, theirs, err = pty.Open()
+	if err != nil {
 		return os.Pipe()
 	}
 	_, _ = term.MakeRaw(int(theirs.Fd()))

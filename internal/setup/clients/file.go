@@ -106,7 +106,8 @@ func (f *File) Server(key, root string) (*Server, error) {
 	var found *Server
 	var keys []string
 	for _, s := range f.Servers {
-		if keys = append(keys, s.Key); s.Key == key && (found == nil || s.Project == root) {
+		keys = append(keys, s.Key)
+		if s.Key == key && (found == nil || s.Project == root) {
 			found = s
 		}
 	}

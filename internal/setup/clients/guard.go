@@ -64,7 +64,8 @@ func (s *Server) guard(from *project.Project, made bool) (*Guard, error) {
 			file = filepath.Join(dir, file)
 		}
 	}
-	if g.Policy, err = g.Project.PolicyFrom(file); err != nil {
+	g.Policy, err = g.Project.PolicyFrom(file)
+	if err != nil {
 		return nil, err
 	}
 

@@ -32,7 +32,8 @@ func Shell(words ...string) string {
 	}
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; word == "" || strings.ContainsFunc(word, special) {
+		quoted[i] = word
+		if word == "" || strings.ContainsFunc(word, special) {
 			quoted[i] = text.ShellQuote(word)
 		}
 	}

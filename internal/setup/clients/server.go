@@ -174,7 +174,8 @@ func (s *Server) parseWrapper(words []string) ([]string, error) {
 			s.Wrapper.Monitor = value != "false"
 		}
 		if field := flags[name]; field != nil && strings.HasPrefix(words[i], "-") {
-			if *field = value; !joined {
+			*field = value
+			if !joined {
 				i++
 				*field = words[i]
 			}

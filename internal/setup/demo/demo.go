@@ -41,7 +41,8 @@ func Run(ctx context.Context, w io.Writer, self string) error {
 		return err
 	}
 	defer os.RemoveAll(base)
-	if base, err = filepath.EvalSymlinks(base); err != nil {
+	base, err = filepath.EvalSymlinks(base)
+	if err != nil {
 		return err
 	}
 	s := &story{ctx: ctx, w: w, self: self, base: base, project: filepath.Join(base, "project")}

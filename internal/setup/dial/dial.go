@@ -93,7 +93,8 @@ func Tools(ctx context.Context, session *Session) ([]*mcp.Tool, error) {
 		}
 		// A cursor seen before leads to nothing new. That also ends the list of
 		// a server which sends an empty cursor on its last page.
-		if cursor = page.NextCursor; cursor == "" || cursors[cursor] {
+		cursor = page.NextCursor
+		if cursor == "" || cursors[cursor] {
 			return tools, nil
 		}
 		cursors[cursor] = true

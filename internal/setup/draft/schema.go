@@ -52,7 +52,8 @@ func inspect(tool *mcp.Tool) arguments {
 
 // walk visits the schema of the value at selector, whose nearest key is name.
 func (a *arguments) walk(schema rawjson.Value, selector, name string) {
-	if a.visited++; a.visited > maxSchemas {
+	a.visited++
+	if a.visited > maxSchemas {
 		a.unsure = true
 		return
 	}

@@ -51,7 +51,8 @@ func (t *table[V]) set(server, tool string, v V) {
 }
 
 func (t *table[V]) drop(server, tool string) {
-	if delete(t.Servers[server], tool); len(t.Servers[server]) == 0 {
+	delete(t.Servers[server], tool)
+	if len(t.Servers[server]) == 0 {
 		delete(t.Servers, server)
 	}
 }

@@ -79,7 +79,8 @@ func Open(keys, state string) *Authority {
 func (a *Authority) privateKey(create bool) (ed25519.PrivateKey, error) {
 	var seed []byte
 	err := a.key.Update(func(doc *keyDoc) bool {
-		if seed = doc.Seed; seed != nil || !create {
+		seed = doc.Seed
+		if seed != nil || !create {
 			return false
 		}
 		seed = make([]byte, ed25519.SeedSize)
@@ -172,7 +173,8 @@ func (a *Authority) Revoke(id string) (agent string, changed bool, err error) {
 	var t issued
 	var known bool
 	err = a.issued.Update(func(doc *issuedDoc) bool {
-		if t, known = doc.Tokens[id]; !known || t.Revoked {
+		t, known = doc.Tokens[id]
+		if !known || t.Revoked {
 			return false
 		}
 		doc.Tokens[id] = issued{t.Agent, t.Expires, true}

@@ -86,7 +86,8 @@ func (d *Volatile) read(path string, nodes map[uint64]node) (uint64, error) {
 	}
 	id := inode(info)
 	if d.open[id] == nil {
-		if d.open[id], err = os.Open(path); err != nil {
+		d.open[id], err = os.Open(path)
+		if err != nil {
 			return 0, err
 		}
 		if info.IsDir() {
@@ -104,7 +105,8 @@ func (d *Volatile) read(path string, nodes map[uint64]node) (uint64, error) {
 	}
 	names := map[string]uint64{}
 	for _, e := range entries {
-		if names[e.Name()], err = d.read(filepath.Join(path, e.Name()), nodes); err != nil {
+		names[e.Name()], err = d.read(filepath.Join(path, e.Name()), nodes)
+		if err != nil {
 			return 0, err
 		}
 	}

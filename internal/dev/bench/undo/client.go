@@ -25,11 +25,13 @@ func (b *bench) connect(name string, args ...string) *client {
 	c := &client{cmd: b.command(name, args...)}
 	c.cmd.Stderr = os.Stderr
 	b.do(func() (err error) {
-		if c.in, err = c.cmd.StdinPipe(); err != nil {
+		c.in, err = c.cmd.StdinPipe()
+		if err != nil {
 			return err
 		}
 		out, err := c.cmd.StdoutPipe()
-		if c.out = bufio.NewReader(out); err == nil {
+		c.out = bufio.NewReader(out)
+		if err == nil {
 			err = c.cmd.Start()
 		}
 		if err != nil {

@@ -90,7 +90,8 @@ func (b *bench) command(name string, args ...string) *exec.Cmd {
 func (b *bench) exec(name string, args ...string) (output string, took time.Duration) {
 	took = b.do(func() error {
 		out, err := b.command(name, args...).CombinedOutput()
-		if output = strings.TrimSpace(string(out)); err != nil {
+		output = strings.TrimSpace(string(out))
+		if err != nil {
 			return fmt.Errorf("%s %s: %w: %s", name, args[0], err, output)
 		}
 		return nil
@@ -126,7 +127,8 @@ func (b *bench) run() error {
 	fmt.Fprintf(b.table, "%s, %d files\tshadow git\tgrit\tratio\n", b.name, files)
 
 	var gitFirst time.Duration
-	if unix.Sync(); b.besideGit {
+	unix.Sync()
+	if b.besideGit {
 		b.exec("git", "init", "--quiet")
 		b.warm()
 		_, gitFirst = b.gitSnapshot()
@@ -232,7 +234,8 @@ func (b *bench) usage(name string) (files int, bytes int64) {
 	b.do(func() error {
 		return filepath.WalkDir(b.path(name), func(path string, d os.DirEntry, err error) error {
 			var st unix.Stat_t
-			if err = errors.Join(err, unix.Lstat(path, &st)); err == nil && !d.IsDir() {
+			err = errors.Join(err, unix.Lstat(path, &st))
+			if err == nil && !d.IsDir() {
 				files++
 			}
 			bytes += st.Blocks * 512
