@@ -59,10 +59,7 @@ func (e *exam) rules() {
 		e.unseen(g, unseen, known)
 	}
 	// A server that runs on its profile need not appear in any file.
-	for _, name := range []string{
-		"filesystem", "memory", "git", "fetch", "time", "playwright", "chrome-devtools", "github", "context7",
-		"sequential-thinking", "serena", "supabase", "desktop-commander", "dbhub",
-	} {
+	for _, name := range profileNames() {
 		for _, t := range e.policy.Server(policy.Launch{Name: name}).Tools {
 			if t.Name != "*" { // It would make any misspelt name look declared.
 				tools[name] = append(tools[name], t.Name)
@@ -200,4 +197,12 @@ func (e *exam) agentTools() map[string][]string {
 		}
 	}
 	return agents
+}
+
+// profileNames repeats a list that package policy does not export.
+func profileNames() []string {
+	return []string{
+		"filesystem", "memory", "git", "fetch", "time", "playwright", "chrome-devtools", "github", "context7",
+		"sequential-thinking", "serena", "supabase", "desktop-commander", "dbhub",
+	}
 }
