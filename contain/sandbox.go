@@ -66,7 +66,8 @@ func (s *Sandbox) confine(cmd *exec.Cmd, host confine.Host) (Enforcement, error)
 	l := &layout{}
 	if host.Landlock > 0 || host.NoNamespaces == "" {
 		var err error
-		if l, err = s.layOut(cmd, host); err != nil {
+		l, err = s.layOut(cmd, host)
+		if err != nil {
 			return Enforcement{}, err
 		}
 	}

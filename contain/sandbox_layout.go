@@ -34,7 +34,8 @@ func (s *Sandbox) layOut(cmd *exec.Cmd, host confine.Host) (*layout, error) {
 	}
 	resolve := func(paths []string, limit verdict) (resolved []string) {
 		for _, path := range paths {
-			if path = pathglob.Real(pathglob.Abs(path, s.Config.Project, s.Config.Home)); l.judge(path) <= limit {
+			path = pathglob.Real(pathglob.Abs(path, s.Config.Project, s.Config.Home))
+			if l.judge(path) <= limit {
 				resolved = append(resolved, path)
 			}
 		}

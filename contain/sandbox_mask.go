@@ -80,7 +80,8 @@ func (l *layout) search(dir string, floor verdict, roots []string) {
 		l.restrict(dir, denied) // the server could make it readable
 	}
 	for _, e := range entries {
-		if l.searched++; l.searched > maxBelow {
+		l.searched++
+		if l.searched > maxBelow {
 			l.gaps["masks"] = fmt.Sprintf("the roots hold over %d files", maxBelow)
 			return
 		}
@@ -128,7 +129,8 @@ func (l *layout) maskNamed(granted []string) {
 	}
 	restrictAll := func(paths []string, v verdict) {
 		for _, path := range paths {
-			if path = pathglob.Real(path); path != "/" && !slices.Contains(granted, path) && exists(path) {
+			path = pathglob.Real(path)
+			if path != "/" && !slices.Contains(granted, path) && exists(path) {
 				l.restrict(path, v)
 			}
 		}

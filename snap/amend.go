@@ -56,7 +56,8 @@ func (s *scanner) amend(id uint64, missed []*node) error {
 	added := &delta{objects: s.objects, before: r.before, after: r.after, changes: map[string]change{}}
 	for _, n := range missed {
 		c := change{path: n.path(), after: n.entry}
-		if c.before, err = s.objects.lookup(r.before, c.path); err != nil {
+		c.before, err = s.objects.lookup(r.before, c.path)
+		if err != nil {
 			return err
 		}
 		c.before = c.before.shallow()

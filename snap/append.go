@@ -112,7 +112,8 @@ func (o *objects) roll() error {
 		}
 		number = o.last.number + 1
 	}
-	if o.failed = o.attempt("create", func() error { return o.createPack(number) }); o.failed != nil {
+	o.failed = o.attempt("create", func() error { return o.createPack(number) })
+	if o.failed != nil {
 		return o.failed
 	}
 	if o.index.covered[number] > 0 { // the index outlived its packs
@@ -164,7 +165,8 @@ func (o *objects) flush() error {
 	if o.failed != nil || len(o.buf) == 0 {
 		return o.failed
 	}
-	if o.failed = o.openLast(); o.failed != nil {
+	o.failed = o.openLast()
+	if o.failed != nil {
 		return o.failed
 	}
 	o.failed = o.attempt("write", func() error {
@@ -185,10 +187,12 @@ func (o *objects) sync() error {
 	if err := o.flush(); err != nil || o.last == nil || o.synced == o.last.end {
 		return err
 	}
-	if o.failed = o.openLast(); o.failed != nil {
+	o.failed = o.openLast()
+	if o.failed != nil {
 		return o.failed
 	}
-	if o.failed = o.attempt("sync", func() error { return o.disk.Sync(o.out) }); o.failed != nil {
+	o.failed = o.attempt("sync", func() error { return o.disk.Sync(o.out) })
+	if o.failed != nil {
 		// The kernel now counts these pages as clean, and a later sync would
 		// pass over them. Writing them again gives that sync something to do.
 		_, _ = io.Copy(io.NewOffsetWriter(o.out, o.synced), io.NewSectionReader(o.last.file, o.synced, o.last.end-o.synced))

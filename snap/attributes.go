@@ -49,10 +49,10 @@ func (d *decoder) attributes() attributes {
 	return a
 }
 
-func (p packedAttributes) any() bool { return p != packedAttributes{} }
+func (p packedAttributes) present() bool { return p != packedAttributes{} }
 
 func (p packedAttributes) unpack() attributes {
-	if !p.any() {
+	if !p.present() {
 		return attributes{}
 	}
 	d := decoder{rest: []byte(p.encoded.Value())}
@@ -117,7 +117,7 @@ func readValue(fd int, name string, limit int) (string, bool) {
 // attributesToRestore returns those from before c, and any that found has and c
 // knows nothing of: they were added since, or c is from a store that kept none.
 func attributesToRestore(c change, found entry) packedAttributes {
-	if !found.attributes.any() || found.kind != c.before.kind {
+	if !found.attributes.present() || found.kind != c.before.kind {
 		return c.before.attributes
 	}
 	wanted, left := c.before.attributes.unpack(), c.after.attributes.unpack()

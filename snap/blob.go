@@ -35,7 +35,8 @@ func (w *blobWriter) write(r io.Reader, size int64) (k key, total int64, err err
 			return key{}, 0, err
 		}
 		if n > 0 || total == 0 {
-			if k, err = w.put(w.chunk[:n]); err != nil {
+			k, err = w.put(w.chunk[:n])
+			if err != nil {
 				return key{}, 0, err
 			}
 			list.key(k)

@@ -79,7 +79,8 @@ func (d *delta) compareListings(dir string, from, to key, depth int) error {
 	var sides [2]listing
 	var err error
 	for i, k := range [...]key{from, to} {
-		if sides[i], err = d.objects.listing(k, depth); err != nil {
+		sides[i], err = d.objects.listing(k, depth)
+		if err != nil {
 			return err
 		}
 	}

@@ -35,7 +35,8 @@ func openIndex(path string) index {
 	}
 	defer f.Close()
 	var x index
-	if x.info, err = f.Stat(); err != nil {
+	x.info, err = f.Stat()
+	if err != nil {
 		return index{}
 	}
 	x.mapped, _ = unix.Mmap(int(f.Fd()), 0, int(x.info.Size()), unix.PROT_READ, unix.MAP_SHARED)

@@ -48,7 +48,8 @@ func (s *scanner) measure(ctx context.Context, r *record, late bool) (*delta, er
 		t.unverified = append(t.unverified, measurement{r.id, r.ended})
 	}
 	if late {
-		if r.overrides, err = s.records.superseded(r); err != nil {
+		r.overrides, err = s.records.superseded(r)
+		if err != nil {
 			return nil, err
 		}
 	}

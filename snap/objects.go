@@ -215,7 +215,8 @@ func (o *objects) openPack(number uint32) (*pack, error) {
 	}
 	p := &pack{number: number, file: f}
 	o.packs[number] = p
-	if p.info, err = f.Stat(); err != nil {
+	p.info, err = f.Stat()
+	if err != nil {
 		return nil, err
 	}
 	return p, checkVersion(f, f.Name())

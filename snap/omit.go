@@ -111,3 +111,11 @@ func (c *capture) heaviest(optional []string, limits Limits) (paths []string) {
 // Omitted returns the optional paths that Begin left out and the snapshot before
 // it did not, so that a person is told of each once. Every result lists them all as uncovered.
 func (w *Window) Omitted() []string { return w.omitted }
+
+// Oversized returns the scope's optional paths that a snapshot would leave out
+// to stay within its bounds, and the error of [Store.Check] if it is past them
+// even so. It writes nothing.
+func (s *Store) Oversized(ctx context.Context, scope Scope) ([]string, error) {
+	_, omitted, err := newScanner(s.records, &amendments{}, s.progress).scanOmitting(ctx, scope, false, omission{})
+	return omitted.paths, err
+}

@@ -31,7 +31,8 @@ func (s *Store) Prune(ctx context.Context, limits Limits) (p Pruned, err error) 
 		if err != nil || s.objects.last == nil {
 			return err
 		}
-		if _, err = s.recovery.closeOrphans(ctx); err != nil {
+		_, err = s.recovery.closeOrphans(ctx)
+		if err != nil {
 			return err
 		}
 		p, err = s.pruner.prune(ctx, limits.withDefaults(), true, nil)
@@ -75,7 +76,8 @@ func (pr *pruner) prune(ctx context.Context, l Limits, thorough bool, pending *r
 	}
 	keeper := retention{pruner: pr, ctx: ctx, limits: l, live: live, oldest: earlier(now, l.Keep)}
 	h, err := keeper.choose(ids, !thorough && noRoom == nil && pr.nearCap(l))
-	if err = cmp.Or(err, live.err); err != nil {
+	err = cmp.Or(err, live.err)
+	if err != nil {
 		return Pruned{}, err
 	}
 	kept := len(slices.DeleteFunc(slices.Clone(ids), h.hides))

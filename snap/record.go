@@ -115,8 +115,8 @@ func (rs *records) parse(id uint64, data []byte) (*record, error) {
 }
 
 func (r *record) hasAttributes() bool {
-	return slices.ContainsFunc(slices.Concat(r.before, r.after), func(r root) bool { return r.attributes.any() }) ||
-		slices.ContainsFunc(r.overrides, func(c change) bool { return c.before.attributes.any() || c.after.attributes.any() })
+	return slices.ContainsFunc(slices.Concat(r.before, r.after), func(r root) bool { return r.attributes.present() }) ||
+		slices.ContainsFunc(r.overrides, func(c change) bool { return c.before.attributes.present() || c.after.attributes.present() })
 }
 
 func (rs *records) save(r *record) error {

@@ -245,7 +245,7 @@ func (re *restoration) finishFolders() error {
 }
 
 func (re *restoration) restoreMode(st *step, dir int, name string) error {
-	if st.before.attributes.any() || st.after.attributes.any() {
+	if st.before.attributes.present() || st.after.attributes.present() {
 		err := withOpen(dir, name, func(fd int) error {
 			re.warnings.add(st.path, writeAttributes(fd, st.after.attributes)...)
 			return nil

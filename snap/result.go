@@ -170,7 +170,8 @@ func (c *content) Read(p []byte) (int, error) {
 
 func (c *content) next() (err error) {
 	if c.chunks == nil {
-		if c.chunks, err = c.store.objects.chunks(c.entry); err != nil {
+		c.chunks, err = c.store.objects.chunks(c.entry)
+		if err != nil {
 			return err
 		}
 	}

@@ -59,7 +59,8 @@ func (pr *pruner) lastChange(ctx context.Context, ids []uint64) (uint64, error) 
 		if errors.Is(err, errDamaged) {
 			continue
 		}
-		if err = cmp.Or(err, ctx.Err()); changed || err != nil {
+		err = cmp.Or(err, ctx.Err())
+		if changed || err != nil {
 			return id, err
 		}
 	}
@@ -158,7 +159,8 @@ func (k *retention) spare(r *record) {
 func (k *retention) keepUpTo(target int64) error {
 	for _, id := range k.optional {
 		r, err := k.records.load(id)
-		if err = cmp.Or(err, k.ctx.Err()); err != nil {
+		err = cmp.Or(err, k.ctx.Err())
+		if err != nil {
 			return err
 		}
 		k.live.added = k.live.added[:0]

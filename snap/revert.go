@@ -122,7 +122,7 @@ func newReversion(ctx context.Context, s *Store, how Revert) (*reversion, error)
 	return r, nil
 }
 
-// makeRoom settles the folders of files that come back. A person's file may have
+// makeRoom decides about the folders of files that come back. A person's file may have
 // been in a folder that the calls made, and the calls may then have deleted it.
 func (r *reversion) makeRoom() {
 	for _, c := range byPath(r.chosen) {

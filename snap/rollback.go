@@ -65,7 +65,8 @@ func (s *Store) rollback(ctx context.Context, id string, how Rollback, only func
 		p := newPlan(ctx, s, target, how)
 		p.wanted = d.changes
 		if how.AndLater {
-			if d, err = p.widen(d); err != nil {
+			d, err = p.widen(d)
+			if err != nil {
 				return err
 			}
 		}

@@ -97,7 +97,7 @@ func (re *restoration) stage(st *step, dir int, name string) error {
 		return err
 	}
 	mode := uint32(0o600)
-	if st.inside != nil && !st.after.attributes.any() { // nobody else can enter its folder yet, and this saves a chmod
+	if st.inside != nil && !st.after.attributes.present() { // nobody else can enter its folder yet, and this saves a chmod
 		mode = st.after.mode & 0o777
 	}
 	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
@@ -180,7 +180,7 @@ func (re *restoration) writeMetadata(st *step, fd int) error {
 			mode &^= unix.S_ISUID | unix.S_ISGID // they would grant the wrong user's rights
 		}
 	}
-	if st.after.attributes.any() || st.before.kind == file {
+	if st.after.attributes.present() || st.before.kind == file {
 		re.warnings.add(st.path, writeAttributes(fd, st.after.attributes)...)
 	} else if entryOf(file, &now).mode == mode {
 		return nil

@@ -62,7 +62,7 @@ func (e entry) same(other entry) bool {
 const withAttributes = 16
 
 func (e *encoder) entry(v entry) {
-	if v.attributes.any() {
+	if v.attributes.present() {
 		e.number(uint64(v.kind) + withAttributes)
 		*e = append(*e, v.attributes.encoded.Value()...)
 	} else {
@@ -151,7 +151,7 @@ func (l listing) encode() []byte {
 }
 
 func (o *objects) putListing(l listing) (key, error) {
-	if slices.ContainsFunc(l.children, func(c child) bool { return c.attributes.any() }) {
+	if slices.ContainsFunc(l.children, func(c child) bool { return c.attributes.present() }) {
 		if err := o.startFormat2(); err != nil {
 			return key{}, err
 		}
@@ -242,7 +242,8 @@ func (o *objects) lookup(roots []root, path string) (entry, error) {
 			return entry{}, nil
 		}
 		var err error
-		if e, err = o.child(e.key, hashName(name)); err != nil {
+		e, err = o.child(e.key, hashName(name))
+		if err != nil {
 			return entry{}, err
 		}
 	}

@@ -48,7 +48,8 @@ func init() { //nolint:gochecknoinits // the one hook that every importing progr
 // hand out a user namespace and then refuse every use of it.
 func Probe(network bool) Host {
 	h := Host{Landlock: landlockABI(), NoNetNamespace: try(!network)}
-	if h.NoNamespaces = h.NoNetNamespace; h.NoNamespaces != "" && !network {
+	h.NoNamespaces = h.NoNetNamespace
+	if h.NoNamespaces != "" && !network {
 		h.NoNamespaces = try(false)
 	}
 	return h
