@@ -2,6 +2,9 @@ package wrap
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -136,6 +139,21 @@ func (d *decision) factsForLedger(arguments scan.Result, excerpt ledger.Excerpt,
 func (f *facts) encode() []byte {
 	encoded, _ := json.Marshal(f, json.OmitZeroStructFields(true), json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // every field can be encoded
 	return encoded
+}
+
+// decodeFacts reads those of a record, which may be from anywhere.
+func decodeFacts(encoded []byte) (f facts, err error) {
+	if err := json.Unmarshal(encoded, &f); err != nil {
+		return f, err
+	}
+	paths := []string{f.Root, f.Home, cmp.Or(f.Dir, "/")}
+	for _, p := range f.Paths {
+		paths = slices.Concat(paths, p.Resolved, p.Aliases, p.Below)
+	}
+	if i := slices.IndexFunc(paths, func(path string) bool { return !filepath.IsAbs(path) }); i >= 0 {
+		return f, fmt.Errorf("%.200q is not an absolute path", paths[i])
+	}
+	return f, nil
 }
 
 // learnUnjudged finds the paths and commands of a call that was denied before

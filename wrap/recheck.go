@@ -9,8 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
+	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/recent"
 	"github.com/grit-mcp/grit/internal/host"
 	"github.com/grit-mcp/grit/internal/project"
@@ -52,7 +51,11 @@ func Recheck(ctx context.Context, config Config, records iter.Seq2[*ledger.Call,
 			if err == nil {
 				found, err = r.read(ctx, record)
 			}
-			if (err != nil || found.Call != nil) && !yield(found, err) || err != nil {
+			if err != nil {
+				yield(Rechecked{}, err)
+				return
+			}
+			if found.Call != nil && !yield(found, nil) {
 				return
 			}
 		}
@@ -155,10 +158,13 @@ func stoppedByNoPolicy(call *ledger.Call) bool {
 func (r *rechecker) newReplay(call *ledger.Call) (p *replay, err error) {
 	p = &replay{call: call, rates: &r.rates, hasFacts: len(call.Facts) > 0}
 	p.approved = call.Approval != 0 && call.Decision != ledger.DecisionHeld
-	if !p.hasFacts {
+	if p.hasFacts {
+		p.facts, err = decodeFacts(call.Facts)
+	} else {
 		p.facts, p.approved = r.guessFacts(call), p.approved || r.followsHold(call)
-	} else if err := json.Unmarshal(call.Facts, &p.facts); err != nil {
-		return nil, fmt.Errorf("the facts of call %s cannot be read: %w", call.ID, err)
+	}
+	if err != nil {
+		return nil, hint.With(fmt.Errorf("the facts of call %s cannot be read: %w", call.ID, err), "check the chain with `grit audit verify`, or give a range without that call")
 	}
 	server, tool := call.Server, call.Tool
 	if s := p.facts.Server; s != nil {
