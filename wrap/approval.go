@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/grit-mcp/grit/internal/base/distinct"
 	"github.com/grit-mcp/grit/internal/host"
 	"github.com/grit-mcp/grit/internal/host/protocol"
 	"github.com/grit-mcp/grit/internal/project"
@@ -92,9 +93,7 @@ func (d *decision) dropCoveredHolds() error {
 func (d *decision) holdingRules() []state.Rule {
 	var rules []state.Rule
 	for _, hold := range d.holds {
-		if rule := d.ruleOf(hold); !slices.Contains(rules, rule) {
-			rules = append(rules, rule)
-		}
+		rules = distinct.Append(rules, d.ruleOf(hold))
 	}
 	return rules
 }

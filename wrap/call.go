@@ -1,10 +1,10 @@
 package wrap
 
 import (
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/grit-mcp/grit/internal/base/distinct"
 	"github.com/grit-mcp/grit/internal/host"
 	"github.com/grit-mcp/grit/internal/project/gitrefs"
 	"github.com/grit-mcp/grit/internal/state"
@@ -121,15 +121,11 @@ type measurement struct {
 func (t *ticket) allowed() bool { return t.id != 0 }
 
 func (t *ticket) addFinding(kind, rule string) {
-	if f := (ledger.Finding{Kind: kind, Rule: rule}); !slices.Contains(t.findings, f) {
-		t.findings = append(t.findings, f)
-	}
+	t.findings = distinct.Append(t.findings, ledger.Finding{Kind: kind, Rule: rule})
 }
 
 func (t *ticket) addWarning(warning string) {
-	if !slices.Contains(t.warnings, warning) {
-		t.warnings = append(t.warnings, warning)
-	}
+	t.warnings = distinct.Append(t.warnings, warning)
 }
 
 // fullName names the call's tool among those of all servers.

@@ -43,7 +43,7 @@ func (c *completion) underCap() error {
 // stillUnderCap is underCap for the result as masked, since a marker can be longer than its secret.
 func (c *completion) stillUnderCap() error {
 	if size := int64(len(c.result)); size > c.maxResult() {
-		return deny(c.tool.Rule, fmt.Sprintf("once masked it has %d bytes, and max_result is %d", size, c.tool.MaxResult), "ask for less at once, or raise the tool's max_result")
+		return deny(c.tool.ruleOf("max_result"), fmt.Sprintf("once masked it has %d bytes, and max_result is %d", size, c.tool.MaxResult), "ask for less at once, or raise the tool's max_result")
 	}
 	return nil
 }
