@@ -89,12 +89,12 @@ type tool struct {
 	receipt bool     // its response repeats the file for the person, and the model gets none of that
 }
 
-// Clients returns the clients that have hooks.
-func Clients() []*Client { return []*Client{claude(), codex(), gemini()} }
+// allClients returns the clients that have hooks.
+func allClients() []*Client { return []*Client{claude(), codex(), gemini()} }
 
 // Named returns the client with this name, or nil.
 func Named(name string) *Client {
-	for _, c := range Clients() {
+	for _, c := range allClients() {
 		if c.Name == name {
 			return c
 		}

@@ -19,7 +19,7 @@ func TestPanicOrHangDeniesInTime(t *testing.T) {
 		"a fault inside grit": func(<-chan struct{}) { panic("oops") },
 		"no decision":         func(release <-chan struct{}) { <-release },
 	} {
-		for _, client := range Clients() {
+		for _, client := range allClients() {
 			root := t.TempDir()
 			store := conversation.Open(t.TempDir())
 			if err := store.Register(root); err != nil {
@@ -57,7 +57,7 @@ func FuzzEvent(f *testing.F) {
 	f.Add(`{"hook_event_name":"BeforeTool","cwd":"/","tool_input":"text","mcp_context":{"args":["a"]},"error":`)
 	f.Fuzz(func(t *testing.T, data string) {
 		e := parseEvent([]byte(data))
-		for _, c := range Clients() {
+		for _, c := range allClients() {
 			c.mcpCall(e)
 			e.digest()
 			output := c.output(e).Bytes()
