@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"runtime/debug"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -51,8 +52,9 @@ func run(c *cli.Context) error {
 	if len(own) > 0 || len(command) == 0 && !c.IsSet("url") {
 		return usagef(c, "put the server's command after --, as in: grit run -- npx -y @modelcontextprotocol/server-filesystem .")
 	}
-	// A wrapper lives all day beside many others. This keeps each 2 MB smaller, and slows no call measurably.
-	debug.SetGCPercent(50)
+	// A wrapper lives all day beside many others. This keeps each 2 MB smaller, and
+	// slows no call measurably. It waits, since it would add 7 ms to the start.
+	time.AfterFunc(time.Second, func() { debug.SetGCPercent(50) })
 	status, err := wrap.Run(gateConfig(c, command), os.Stdin, os.Stdout, os.Stderr)
 	if err != nil { // Run has said why
 		status = 2

@@ -100,7 +100,8 @@ func (b *Bench) gritPrefix() []string { return []string{b.grit, "run", "--name",
 func (b *Bench) calls(c *client, n, length int) ([]time.Duration, error) {
 	times := make([]time.Duration, n)
 	for i := range times {
-		start := b.nextSpace(b.random.IntN(len(b.encoded) - length - 1<<20))
+		// The slice must also fit the corpus as it is, which the HTTP server reads.
+		start := b.nextSpace(b.random.IntN(len(b.corpus) - length - 1<<20))
 		var err error
 		times[i], err = c.call("read", start, b.nextSpace(start+length)-start)
 		if err != nil {
