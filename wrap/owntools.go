@@ -44,8 +44,8 @@ func (d *decision) containOwnPaths() error {
 	}
 	for i, path := range slices.Concat(reached, aliases) {
 		denial := found.rules.Judge(path, access)
-		// This is asked of every write, so that its record can be judged under narrower roots.
-		inWorkplace := access == contain.Write && d.witness.is(workplace, path, func() bool { return d.isWorkplace(path) })
+		// This is asked even of a write that passes, so that its record can be judged under narrower roots.
+		inWorkplace := (access == contain.Write || denial != nil) && d.witness.is(workplace, path, func() bool { return d.isWorkplace(path) })
 		// A name that merely leads to the file need not be inside the roots.
 		if denial == nil || denial.Kind == contain.Outside && i >= len(reached) {
 			continue

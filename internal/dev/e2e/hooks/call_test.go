@@ -294,3 +294,12 @@ func TestIgnoredFolderPastTheBoundsIsLeftOutWithOneNotice(t *testing.T) {
 	w.want(c, second, "")
 	w.has(w.Grit("show", w.last().ID), "build")
 }
+
+func TestCommittedFileInAnotherWorktreeIsReadUnasked(t *testing.T) {
+	w := newWorld(t, "")
+	w.Write("fixtures/.env", "A=b\n")
+	// In the home folder, it is no scratch file.
+	w.sh(`git add -f fixtures/.env && git commit -qm fixture && git worktree add -q "$HOME/other"`)
+	c := w.talk("claude", "first")
+	w.want(c, c.Before("Read", `{"file_path":`+testkit.Quote(w.Home+"/other/fixtures/.env")+`}`).Answer, "")
+}
