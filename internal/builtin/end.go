@@ -191,3 +191,25 @@ func (h Hook) EndOpenCalls(ctx context.Context, root string, all bool) error {
 	s.close(true)
 	return failed
 }
+
+// LeftOpen returns the records of the calls that EndOpenCalls would end only
+// with all set, and ends none. A write that has ended gets what a formatter has
+// done so far, as it would from an undo, and goes on waiting for more.
+func (h Hook) LeftOpen(ctx context.Context, root string) (records []uint64, failed error) {
+	s := h.newSession(ctx, root, func(err error) { failed = errors.Join(failed, err) })
+	ancestors := lineage.Ancestors()
+	open, err := s.calls.List()
+	s.report(err)
+	for _, call := range open {
+		if call.Ended.IsZero() {
+			if call.Record != 0 && !call.Holds(ancestors) {
+				records = append(records, call.Record)
+			}
+		} else if release := s.calls.Take(call); release != nil {
+			s.report(s.amend(call))
+			release()
+		}
+	}
+	s.close(true)
+	return records, failed
+}

@@ -52,7 +52,7 @@ func readChoice(c *cli.Context, p *project.Project, mask func(string) string) (c
 	if err != nil {
 		return choice, err
 	}
-	endOpenCalls(c, p, c.Command.Name == "undo")
+	endOpenCalls(c, p, c.Command.Name == "undo" && !c.Bool("dry-run"))
 	choice.PassedOver = func(entry *ledger.Call) {
 		notef("passed over %s, which only made or rewrote files that git ignores; `grit %s %d` takes it", nameEntry(entry, mask), c.Command.Name, entry.ID)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/history"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/ledger"
@@ -58,7 +59,13 @@ func takeBack(c *cli.Context, run func(context.Context, *project.Project, histor
 	if how.DryRun || c.Bool("json") || !isTerminal(os.Stdin) {
 		how.TakeUncertain = func([]string) (bool, error) { return false, nil }
 	}
+	if how.DryRun && c.Command.Name == "undo" {
+		how.LeftOpen = noteOpenCalls(c, p, how.Conversation, mask)
+	}
 	result, err := run(c.Context, p, how)
+	if errors.Is(err, history.ErrNothing) && how.LeftOpen != nil {
+		err = hint.With(errors.New("no call that has ended is there to undo"), "for the whole answer, repeat this once the open call has ended")
+	}
 	err = errors.Join(err, p.Close())
 	clearProgress()
 
@@ -73,6 +80,27 @@ func takeBack(c *cli.Context, run func(context.Context, *project.Project, histor
 		done.print()
 	}
 	return err
+}
+
+// noteOpenCalls names the clients' calls that an undo would end and measure first,
+// and that a dry run must leave running. An agent is told only of its own conversation's.
+func noteOpenCalls(c *cli.Context, p *project.Project, conversation string, mask func(string) string) (ids []ledger.ID) {
+	records, err := hookHost(p).LeftOpen(c.Context, p.Root)
+	if err != nil {
+		notef("cannot look at the calls that are open: %v", err)
+	}
+	for _, record := range records {
+		call, err := ledger.Find(p.Path(), ledger.ID(record).String())
+		if err != nil || call.Outcome != ledger.Running || call.Window == "" || conversation != "" && call.Conversation != conversation {
+			continue
+		}
+		notef("call %s is still open, so this dry run leaves it out", nameEntry(call, mask))
+		ids = append(ids, call.ID)
+	}
+	if ids != nil {
+		notef("a real undo first ends an open call as interrupted, and may then take what it has changed so far, with the rest of its prompt")
+	}
+	return ids
 }
 
 func askAboutUncertain(paths []string) (bool, error) {

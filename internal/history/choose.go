@@ -27,6 +27,9 @@ type Choice struct {
 	// Conversation is set if an agent asks. Only that conversation's calls then count.
 	Conversation string
 
+	// LeftOpen has the running calls that a dry run passes over, since the undo itself would end them.
+	LeftOpen []ledger.ID
+
 	// Pick chooses among the prompts of conversations that overlapped, the newest first.
 	Pick func(prompts []*ledger.Call) (int, error)
 
@@ -130,7 +133,7 @@ func (c *chooser) inRange() (*Selection, error) {
 }
 
 func (c *chooser) worthTaking(entry *ledger.Call) bool {
-	return mayHaveChanged(entry, c.Paths) || entry.Window != "" && entry.Outcome == ledger.Running
+	return mayHaveChanged(entry, c.Paths) || entry.Window != "" && entry.Outcome == ledger.Running && !slices.Contains(c.LeftOpen, entry.ID)
 }
 
 // selection takes entries newest first.

@@ -23,7 +23,7 @@ func TestCallWhoseEndNeverComesIsMeasured(t *testing.T) {
 			c.Kill()
 			w.StartClient("gemini", "later").Start("startup")
 		},
-		"an undo": func(w world, _ *testkit.Client, _ testkit.ToolCall) { w.Grit("undo", "--dry-run") },
+		"an undo": func(w world, _ *testkit.Client, _ testkit.ToolCall) { w.Try("undo", "--", "nothing") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, "")
@@ -39,6 +39,52 @@ func TestCallWhoseEndNeverComesIsMeasured(t *testing.T) {
 			w.WantFile("later.txt", "a person's")
 		})
 	}
+}
+
+func TestDryRunLeavesAnOpenCallOpen(t *testing.T) {
+	w := newWorld(t, "")
+	c := w.talk("claude", "s")
+	c.Shell("touch made")
+	earlier := w.last().ID
+	call := c.BeforeShell("./slow")
+	w.Write("first", "")
+	open := w.last().ID
+
+	said, noted, status := w.Try("undo", "--dry-run")
+	w.has(said, "would remove made")
+	w.has(noted, "call "+open+" (builtin/shell ./slow) is still open", "a real undo first ends")
+	if status != 0 {
+		t.Errorf("status %d: %s", status, noted)
+	}
+	_, noted, _ = w.Try("undo", "--dry-run", open)
+	w.has(noted, "no call that has ended")
+	for _, args := range [][]string{{"rollback", earlier}, {"rollback", open}, {"rollback", "--and-later", "--force", earlier}, {"redo"}} {
+		w.Try(append(args, "--dry-run")...)
+	}
+	w.wantLog("builtin/shell ok created made", "builtin/shell running")
+
+	w.Write("second", "")
+	call.After("")
+	w.wantLog("builtin/shell ok created made", "builtin/shell ok created first created second")
+	w.lacks(w.Grit("undo"), "uncertain")
+	w.WantFile("second", testkit.Absent)
+}
+
+func TestDryRunLeavesAWriteWaitingForItsFormatter(t *testing.T) {
+	w := newWorld(t, "")
+	w.talk("claude", "s").Write("src/a.txt", "two")
+	// The wait is made to outlast the test, however slow the machine is.
+	calls := conversation.Open(filepath.Join(w.Home, ".config", "grit")).Calls(w.Dir)
+	waiting, err := calls.List()
+	w.Must(err)
+	waiting[0].Ended = time.Now().Add(time.Hour)
+	w.Must(calls.Put(waiting[0], false))
+
+	w.Write("src/a.txt", "two, formatted\n")
+	w.has(w.Grit("undo", "--dry-run"), "would restore src/a.txt")
+	w.Write("src/a.txt", "two, formatted and linted\n")
+	w.Grit("undo")
+	w.WantFile("src/a.txt", "one\n")
 }
 
 func TestOutputThatComesAfterAnInterruptIsStillMasked(t *testing.T) {
