@@ -148,11 +148,28 @@ func (s *search) scanDescriptors(pid int) error {
 func (s *search) scanMappings(pid int) {
 	mappings, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid)) // a process that has ended holds nothing
 	for line := range strings.Lines(string(mappings)) {
-		fields, path, isFile := strings.Cut(line, " /")
-		if isFile && strings.Contains(fields, "w-s ") {
-			s.match("/"+strings.TrimSuffix(path, "\n"), pid)
+		if path, ok := parseMapping(line); ok {
+			s.match(path, pid)
+			// The kernel escapes a newline but not a backslash, so this may be either.
+			if unescaped := strings.ReplaceAll(path, `\012`, "\n"); unescaped != path {
+				s.match(unescaped, pid)
+			}
 		}
 	}
+}
+
+// parseMapping returns the file in a line of /proc/PID/maps, if writes to the mapping reach it.
+// The line is "START-END MODE OFFSET DEVICE INODE PATH".
+func parseMapping(line string) (path string, ok bool) {
+	fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 6)
+	if len(fields) < 6 {
+		return "", false
+	}
+	mode, path := fields[1], strings.TrimLeft(fields[5], " ")
+	if !strings.Contains(mode, "w") || !strings.HasSuffix(mode, "s") || !strings.HasPrefix(path, "/") {
+		return "", false
+	}
+	return path, true
 }
 
 func (s *search) match(path string, pid int) {
@@ -177,18 +194,23 @@ func Flock(path string) Process {
 	}
 	locks, _ := os.ReadFile("/proc/locks")
 	for line := range strings.Lines(string(locks)) {
-		// A holder is "1: FLOCK ADVISORY WRITE PID MAJOR:MINOR:INODE 0 EOF", and a waiter has "->" too.
-		fields := strings.Fields(line)
-		if len(fields) < 6 || fields[1] != "FLOCK" || !strings.HasSuffix(fields[5], fmt.Sprint(":", st.Ino)) {
-			continue
-		}
 		// On btrfs and overlayfs the device is not the one that stat gives, so the descriptors decide.
-		pid, _ := strconv.Atoi(fields[4])
-		if hasOpen(pid, idOf(&st)) {
+		if pid, ok := parseFlock(line, st.Ino); ok && hasOpen(pid, idOf(&st)) {
 			return describe(pid)
 		}
 	}
 	return Process{}
+}
+
+// parseFlock returns the process in a line of /proc/locks, if it holds a flock(2) lock on the inode.
+// A holder's line is "1: FLOCK ADVISORY WRITE PID MAJOR:MINOR:INODE 0 EOF", and a waiter's has "->" too.
+func parseFlock(line string, inode uint64) (pid int, ok bool) {
+	fields := strings.Fields(line)
+	if len(fields) < 6 || fields[1] != "FLOCK" || !strings.HasSuffix(fields[5], fmt.Sprint(":", inode)) {
+		return 0, false
+	}
+	pid, err := strconv.Atoi(fields[4])
+	return pid, err == nil
 }
 
 // hasOpen gives a process that may not be inspected the benefit of the doubt.

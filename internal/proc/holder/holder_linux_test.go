@@ -20,7 +20,7 @@ func create(t *testing.T, flag int) *os.File {
 	t.Helper()
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	path := filepath.Join(dir, "a file")
+	path := filepath.Join(dir, "a file\n")
 	must(t, os.WriteFile(path, make([]byte, 4096), 0o600))
 	f, err := os.OpenFile(path, flag, 0)
 	must(t, err)
