@@ -1,12 +1,15 @@
 package gitrefs
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"unicode"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
@@ -41,6 +44,53 @@ func FuzzFiles(f *testing.F) {
 		for _, m := range readReflog(dir) {
 			_, remedy := m.describe()
 			checkAdvice(t, remedy)
+		}
+	})
+}
+
+// A loose ref counts only if it holds a commit, and then hides the packed one. A .git
+// file leads to the same refs however it spells its folder, which is no linked worktree's.
+func FuzzLooseRef(f *testing.F) {
+	one, two := strings.Repeat("1", 40), strings.Repeat("2", 40)
+	f.Add("it's", two+"\r\n", "", "\n", false)
+	f.Add("main.lock", two, "./", "\r\n", false)
+	f.Add("main", "ref: refs/heads/other\n", "/", "", true)
+	top := f.TempDir()
+	dir, folder := filepath.Join(top, "repository"), filepath.Join(top, "work")
+	if err := errors.Join(os.MkdirAll(filepath.Join(dir, "refs", "heads"), 0o700), os.Mkdir(folder, 0o700)); err != nil {
+		f.Fatal(err)
+	}
+	commitOnly := regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
+	f.Fuzz(func(t *testing.T, name, content, suffix, ending string, absolute bool) {
+		ref, target := "refs/heads/"+name, "../repository/"+suffix
+		if absolute {
+			target = dir + "/" + suffix
+		}
+		if strings.ContainsFunc(name, unicode.IsSpace) || strings.Contains(name, "/") || name == ".invalid" ||
+			strings.Trim(suffix, "./") != "" || strings.Contains(suffix, "..") || strings.Trim(ending, "\r\n") != "" {
+			return
+		}
+		if os.WriteFile(filepath.Join(dir, ref), []byte(content), 0o600) != nil {
+			return // No file can have this name.
+		}
+		defer os.Remove(filepath.Join(dir, ref))
+		for path, text := range map[string]string{
+			folder + "/.git": "gitdir: " + target + ending, dir + "/HEAD": "ref: " + ref + ending, dir + "/packed-refs": one + " " + ref + ending,
+		} {
+			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		want := strings.TrimSpace(content)
+		if !commitOnly.MatchString(want) || strings.HasSuffix(name, ".lock") {
+			want = one
+		}
+		r := Open(folder)
+		if got := r.Read(); got.Head != want || got.Branch != ref || !maps.Equal(got.Refs, map[string]string{ref: want}) {
+			t.Fatalf("%q with %q, by way of %q, is read as %+v", ref, content, target, got)
+		}
+		if entry := r.WorktreeEntry(); entry != "" {
+			t.Fatalf("%q is taken for a linked worktree's folder", entry)
 		}
 	})
 }

@@ -151,7 +151,7 @@ func (r *Repository) locate() {
 
 func under(dir, path string) string {
 	if filepath.IsAbs(path) {
-		return path
+		return filepath.Clean(path)
 	}
 	return filepath.Join(dir, path)
 }
