@@ -2,6 +2,7 @@ package clients
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,6 +23,9 @@ type HookClient struct {
 	*builtin.Client
 	Title string // as Location.Client gives it
 
+	// Review is what a person must do in the client once a hook's command has changed, if anything.
+	Review string
+
 	file      string        // in the client's folder
 	unit      time.Duration // of a hook's timeout
 	onFailure bool          // a hook that fails can be made to stop its call
@@ -33,9 +37,9 @@ type HookClient struct {
 // HookClients returns the clients that have hooks.
 func HookClients() []HookClient {
 	return []HookClient{
-		{builtin.Named("claude"), "Claude Code", "settings.json", time.Second, true, claudeUntrusted},
-		{builtin.Named("codex"), "Codex", "hooks.json", time.Second, true, codexUntrusted},
-		{builtin.Named("gemini"), "Gemini CLI", "settings.json", time.Millisecond, false, geminiUntrusted},
+		{builtin.Named("claude"), "Claude Code", "", "settings.json", time.Second, true, claudeUntrusted},
+		{builtin.Named("codex"), "Codex", codexReview, "hooks.json", time.Second, true, codexUntrusted},
+		{builtin.Named("gemini"), "Gemini CLI", "", "settings.json", time.Millisecond, false, geminiUntrusted},
 	}
 }
 
@@ -75,6 +79,13 @@ func (c HookClient) hookProgram(hook *node) string {
 	return program
 }
 
+func checkHookProgram(program string) error {
+	if !filepath.IsAbs(program) {
+		return fmt.Errorf("%s is not an absolute path", program)
+	}
+	return CheckPath(program)
+}
+
 // ownHooks returns grit's hooks on one event.
 func (c HookClient) ownHooks(f *File, event string) (found []*node) {
 	for _, group := range f.root.get("hooks").get(event).items() {
@@ -88,7 +99,7 @@ func (c HookClient) ownHooks(f *File, event string) (found []*node) {
 }
 
 // AddHooks has the client run program, an absolute path, on each event that
-// grit needs. A hook whose program has gone is pointed at this one.
+// grit needs. A hook that would not start this grit is pointed at it.
 func (c HookClient) AddHooks(f *File, program string) error {
 	// It is always quoted, since the client gives it to a shell.
 	command := Quote(text.ShellQuote(program) + " hook " + c.Name)
@@ -100,7 +111,7 @@ func (c HookClient) AddHooks(f *File, program string) error {
 	for _, event := range c.Events {
 		own := c.ownHooks(f, event.Name)
 		for _, hook := range own {
-			if old := c.hookProgram(hook); !filepath.IsAbs(old) || !isFile(old) {
+			if old := c.hookProgram(hook); old != program && checkHookProgram(old) != nil {
 				f.edit(hook.get("command").start, hook.get("command").end, command)
 			}
 		}
@@ -195,6 +206,7 @@ func (f *File) holdsOnly(container *node, own []*node) bool {
 type HookStatus struct {
 	Missing   []string // the events that have no hook of grit's
 	Programs  []string // what the others start
+	Astray    error    // why one of those is not this grit
 	Disabled  bool     // a setting switches all hooks off
 	Untrusted string   // what a person must still do in the client, if anything
 }
@@ -213,6 +225,7 @@ func (c HookClient) Status(f *File, home, root string) HookStatus {
 		for _, hook := range own {
 			if program := c.hookProgram(hook); !slices.Contains(s.Programs, program) {
 				s.Programs = append(s.Programs, program)
+				s.Astray = cmp.Or(s.Astray, checkHookProgram(program))
 			}
 		}
 	}

@@ -10,17 +10,38 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // ErrNotOnPath says that the PATH with which grit was started has no grit.
 var ErrNotOnPath = errors.New("grit is not on PATH")
 
-// CheckProgram says why the client would not reach grit if the entry started program.
+// ErrOtherGrit says that a program is grit, but not the file that is running, and so may be of any version.
+var ErrOtherGrit = errors.New("is another copy of grit")
+
+// CheckPath says why the program at an absolute path is not this grit. Any
+// other that runs, such as a person's script around grit, is taken as meant.
+func CheckPath(program string) error {
+	switch {
+	case !isFile(program):
+		return fmt.Errorf("%s is gone", program)
+	case unix.Access(program, unix.X_OK) != nil:
+		return fmt.Errorf("%s is not executable", program)
+	case !isRunningFile(program) && isThisProgram(program):
+		return fmt.Errorf("%s %w", program, ErrOtherGrit)
+	}
+	return nil
+}
+
+// CheckProgram says why the client would not reach this grit if the entry started program.
 func (s *Server) CheckProgram(program, home string) error {
 	switch {
-	case filepath.IsAbs(program) && !isFile(program):
-		return fmt.Errorf("%s is gone", program)
-	case program != "grit" || s.file.InContainer(): // A person has chosen it, or it is not this machine's.
+	case s.file.InContainer(): // It is not this machine's.
+		return nil
+	case filepath.IsAbs(program):
+		return CheckPath(program)
+	case program != "grit": // A person has chosen it.
 		return nil
 	}
 	// Clients look for the program on the PATH that they are about to give it.
@@ -43,8 +64,18 @@ func (s *Server) CheckProgram(program, home string) error {
 		return ErrNotOnPath
 	case !isThisProgram(filepath.Join(folders[i], program)):
 		return fmt.Errorf("the first grit on PATH, %s, is another program", filepath.Join(folders[i], program))
+	case !isRunningFile(filepath.Join(folders[i], program)):
+		return fmt.Errorf("the first grit on PATH, %s, %w", filepath.Join(folders[i], program), ErrOtherGrit)
 	}
 	return nil
+}
+
+// isRunningFile reports whether path leads to the file that this process was started from.
+func isRunningFile(path string) bool {
+	self, _ := os.Executable() // With no name, the next line fails.
+	ours, err := os.Stat(self)
+	theirs, theirErr := os.Stat(path)
+	return err == nil && theirErr == nil && os.SameFile(ours, theirs)
 }
 
 // isThisProgram reports whether a file is grit, in any version. It does not run the file.

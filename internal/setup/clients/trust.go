@@ -34,6 +34,8 @@ func claudeUntrusted(c HookClient, _ *File, home, root string) string {
 	return "start claude here, and say that you trust this folder"
 }
 
+const codexReview = "start codex, and trust grit's hooks when it asks, or under /hooks; until then `codex exec` skips them in silence"
+
 // Codex names a hook by its file, its event and its place, and stores a hash once the person has reviewed it.
 func codexUntrusted(c HookClient, hooks *File, home, _ string) string {
 	reviewed := readOrEmpty(filepath.Join(c.Folder(home), "config.toml")).root.get("hooks").get("state")
@@ -43,7 +45,7 @@ func codexUntrusted(c HookClient, hooks *File, home, _ string) string {
 			return ""
 		}
 	}
-	return "start codex, and trust grit's hooks when it asks, or under /hooks; until then `codex exec` skips them in silence"
+	return codexReview
 }
 
 func geminiUntrusted(c HookClient, hooks *File, home, root string) string {

@@ -7,6 +7,8 @@ import (
 	"github.com/grit-mcp/grit/internal/setup/clients"
 )
 
+const pointHere = "run `grit install --all` with the grit that you mean to keep"
+
 func (e *exam) configurations() {
 	for _, l := range clients.Find(e.project.Root, e.project.Home) {
 		f, err := clients.Read(l)
@@ -65,6 +67,10 @@ func (e *exam) wrapped(what, install string, s *clients.Server, g *clients.Guard
 	switch err := s.CheckProgram(s.Wrapper.Program, e.project.Home); {
 	case errors.Is(err, clients.ErrNotOnPath):
 		e.add(Warning, what+" starts plain grit, which is not on PATH", "add its folder to PATH before the client starts")
+	case errors.Is(err, clients.ErrOtherGrit) && s.Wrapper.Program == "grit":
+		e.add(Warning, fmt.Sprintf("%s may start another version: %v", what, err), "replace that one, or put this grit's folder before it on PATH")
+	case errors.Is(err, clients.ErrOtherGrit):
+		e.add(Warning, fmt.Sprintf("%s may start another version: %v", what, err), pointHere)
 	case err != nil:
 		e.add(Problem, fmt.Sprintf("%s cannot start grit: %v", what, err), "run "+install)
 		return "cannot start"

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -46,6 +47,9 @@ func (e *exam) clientHooks(c clients.HookClient) string {
 			e.add(Problem, fmt.Sprintf("%s's hooks start %s, which cannot be run: %v", c.Title, program, err), install)
 			return "not guarded"
 		}
+	}
+	if errors.Is(status.Astray, clients.ErrOtherGrit) {
+		e.add(Warning, fmt.Sprintf("%s's hooks may start another version: %v", c.Title, status.Astray), pointHere)
 	}
 	var heard time.Time
 	for _, talk := range p.Conversations().Since(time.Time{}) {

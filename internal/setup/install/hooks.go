@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,7 +30,11 @@ func (in *installer) addHooks() error {
 		}
 		status := c.Status(f, here.Home, here.Root)
 		said := "guard its own tools"
-		if status.Missing == nil {
+		switch {
+		case status.Astray != nil:
+			said = fmt.Sprintf("point them at %s, since %v", in.self, status.Astray)
+			status.Untrusted = cmp.Or(status.Untrusted, c.Review)
+		case status.Missing == nil:
 			said = "installed already"
 		}
 		if status.Disabled {

@@ -118,7 +118,12 @@ func (in *installer) wrap(f *clients.File, s *clients.Server) (string, error) {
 // mend plans for an entry that is wrapped, but may no longer work.
 func (in *installer) mend(f *clients.File, s *clients.Server) (string, error) {
 	said := "already wrapped"
-	if err := s.CheckProgram(s.Wrapper.Program, in.here.Home); err != nil && !errors.Is(err, clients.ErrNotOnPath) {
+	switch err := s.CheckProgram(s.Wrapper.Program, in.here.Home); {
+	case err == nil, errors.Is(err, clients.ErrNotOnPath):
+	case errors.Is(err, clients.ErrOtherGrit) && s.Wrapper.Program == "grit":
+		in.noteOtherGrit(err)
+	case errors.Is(err, clients.ErrOtherGrit) && !in.all: // It works, and only --all moves everything to this grit.
+	default:
 		program, _ := in.programFor(f, s)
 		s.SetProgram(program)
 		said = "wrap again, since " + err.Error()
@@ -147,10 +152,19 @@ func (in *installer) programFor(f *clients.File, s *clients.Server) (program, re
 		in.note("A project's file starts plain `grit`, which is not on PATH; add %s to it.", filepath.Dir(in.self))
 		err = nil
 	}
+	if errors.Is(err, clients.ErrOtherGrit) {
+		in.noteOtherGrit(err)
+		err = nil
+	}
 	if err != nil {
 		return in.self, fmt.Sprintf("; it gets this machine's path to grit, since %v", err)
 	}
 	return "grit", ""
+}
+
+// noteOtherGrit is for an entry that keeps the plain name, since the file may be shared.
+func (in *installer) noteOtherGrit(why error) {
+	in.note("An entry starts plain `grit`, and %v; replace that one, or put %s before it on PATH.", why, filepath.Dir(in.self))
 }
 
 // limits says what will not work as it did before the server was wrapped.
