@@ -3,6 +3,7 @@ package shell
 import (
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
@@ -65,7 +66,8 @@ func (c call) changeFolder() {
 	next := s.abs(target.text)
 	switch {
 	case c.name == "popd" && len(s.pushed) > 0:
-		next, s.pushed = s.pushed[len(s.pushed)-1], s.pushed[:len(s.pushed)-1]
+		// A subshell shares the stack's array, so a later pushd must not write to it.
+		next, s.pushed = s.pushed[len(s.pushed)-1], slices.Clip(s.pushed[:len(s.pushed)-1])
 	case c.name == "popd":
 		next = ""
 	case target.text == "-":

@@ -64,7 +64,7 @@ func (r *reader) run(s *scope, words []value, in value) result {
 		r.execute(words[0])
 	}
 	if body := r.functions[words[0].text]; body != nil {
-		return c.function(body)
+		return c.function(words[0].text, body)
 	}
 	return c.follow()
 }
@@ -75,14 +75,14 @@ func programName(word string) string {
 	return name
 }
 
-func (c call) function(body *syntax.Stmt) result {
+func (c call) function(name string, body *syntax.Stmt) result {
 	// A function that calls itself has been read once by then.
-	delete(c.functions, c.name)
+	delete(c.functions, name)
 	before := c.scope.arguments
 	c.scope.arguments = c.args
 	res := c.statement(c.scope, body, c.in)
 	c.scope.arguments = before
-	c.functions[c.name] = body
+	c.functions[name] = body
 	return res
 }
 

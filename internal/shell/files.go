@@ -13,7 +13,11 @@ import (
 // reports false for any other.
 func (c call) fileTool() (value, bool) {
 	out := unknownValue()
-	switch name, _, _ := strings.Cut(c.name, "."); name {
+	name := strings.TrimSuffix(c.name, ".exe")
+	if strings.HasPrefix(name, "mkfs.") {
+		name = "mkfs"
+	}
+	switch name {
 	case "rm", "unlink", "rimraf", "del-cli":
 		c.remove(c.operands("")...)
 	case "shred":

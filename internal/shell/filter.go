@@ -15,7 +15,7 @@ func (c call) filter() (value, bool) {
 	case "head", "tail":
 		return someLines(c.input(parseArguments(c.args, "-n -c -s --lines --bytes").operands)), true
 	case "nl", "od", "hexdump", "strings", "rev", "paste", "column", "fold", "fmt", "expand", "comm", "join", "zcat":
-		return c.input(parseArguments(c.args, "-n -s -w -d -t -N -j").operands).with(unknown), true
+		return c.input(parseArguments(c.args, formatterOptions(c.name)).operands).with(unknown), true
 	case "less", "more", "bat", "batcat":
 		c.mayWrite()
 		return c.input(parseArguments(c.args, "-l -r").operands), true
@@ -45,6 +45,34 @@ func (c call) filter() (value, bool) {
 		return c.awk(), true
 	}
 	return value{}, false
+}
+
+// formatterOptions returns the options that take a value, for a program that
+// lays text out anew. A letter that takes one in column may take none in paste.
+func formatterOptions(program string) string {
+	switch program {
+	case "nl":
+		return "-b -d -f -h -i -l -n -s -v -w"
+	case "od":
+		return "-A -j -N -S -t"
+	case "hexdump":
+		return "-e -f -n -s"
+	case "strings":
+		return "-e -n -s -t"
+	case "paste":
+		return "-d"
+	case "column":
+		return "-c -N -o -s"
+	case "fold":
+		return "-w"
+	case "fmt":
+		return "-g -p -w"
+	case "expand":
+		return "-t"
+	case "join":
+		return "-1 -2 -a -e -j -o -t -v"
+	}
+	return ""
 }
 
 // input returns the content of the named files, or with none the call's input.
