@@ -107,15 +107,15 @@ func (c call) follow() result {
 		return result{out: c.git()}
 	}
 	c.database()
-	if !onlyLooks(c.name, c.args) {
+	if !onlyReads(c.name, c.args) {
 		c.mayWrite()
 	}
 	return result{out: unknownValue()}
 }
 
-// plainArguments notes that the program may write if the text does not show
+// checkHiddenOptions notes that the program may write if the text does not show
 // all of its options, some of which could make it do so.
-func (c call) plainArguments() {
+func (c call) checkHiddenOptions() {
 	if slices.ContainsFunc(c.args, mayHideOption) {
 		c.mayWrite()
 	}

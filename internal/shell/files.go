@@ -106,7 +106,7 @@ func (c call) copy() value {
 	}
 	for _, source := range sources {
 		if c.name == "mv" {
-			c.takeAway(c.changed(source, keepLink))
+			c.recordDeletion(c.changed(source, keepLink))
 		}
 		if intoFolder {
 			c.copyTo(source, value{text: target.text + "/" + path.Base(source.text)}, keeps)
@@ -159,7 +159,7 @@ func (c call) sync() {
 	sources, target := a.operands[:len(a.operands)-1], a.operands[len(a.operands)-1]
 	for _, source := range sources {
 		if a.has("--remove-source-files") && !isRemote(source) {
-			c.takeAway(c.changed(source, keepLink))
+			c.recordDeletion(c.changed(source, keepLink))
 		}
 		if isRemote(target) {
 			continue

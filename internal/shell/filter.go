@@ -112,7 +112,7 @@ func namesOnly(v value) value {
 
 // converter follows a program that prints its files, unless it has -o FILE.
 func (c call) converter(a arguments) value {
-	c.plainArguments()
+	c.checkHiddenOptions()
 	if a.has("-o --output") {
 		c.write(a.last("-o --output"))
 		return value{}
@@ -131,7 +131,7 @@ func (c call) sort() value {
 
 // inputAndOutput follows a program whose second operand is its output.
 func (c call) inputAndOutput(valued string) value {
-	c.plainArguments()
+	c.checkHiddenOptions()
 	a := parseArguments(c.args, valued)
 	if slices.ContainsFunc(a.operands, func(word value) bool { return !word.known() }) {
 		c.mayWrite()
@@ -204,7 +204,7 @@ func (c call) grep() value {
 	} else {
 		valued += " -g -G -t -T -r -j -M -E --glob --iglob --type --type-not --replace --max-depth --max-columns --ignore --ignore-file --ignore-dir --sort --color"
 		silent += " --files --count-matches"
-		c.plainArguments()
+		c.checkHiddenOptions()
 	}
 	a := parseArguments(c.args, valued)
 	if a.has("--pre --hostname-bin --pager") {
@@ -247,7 +247,7 @@ func matchesOnlyNames(pattern string) bool {
 }
 
 func (c call) awk() value {
-	c.plainArguments()
+	c.checkHiddenOptions()
 	a := parseLeading(c.args, "-F -v -f -i -e --field-separator --file --include")
 	program, files := a.operand(0), a.after(1)
 	if a.has("-f -e --file") {

@@ -9,7 +9,7 @@ import (
 // find follows find, which is judged by the folders in which it starts. What
 // it finds in one is a path below it whose name is unknown.
 func (c call) find() value {
-	c.plainArguments()
+	c.checkHiddenOptions()
 	words := c.args
 	for len(words) > 0 && oneOf(words[0].text, "-H -L -P -E") {
 		words = words[1:]

@@ -14,7 +14,7 @@ const gitOptions = "-C -c --git-dir --work-tree --namespace"
 // git follows the subcommands that name files. What git does inside .git is
 // its own business.
 func (c call) git() value {
-	c.plainArguments()
+	c.checkHiddenOptions()
 	global := parseLeading(c.args, gitOptions)
 	for _, folder := range global.values("-C") {
 		c = c.within(folder)

@@ -117,7 +117,7 @@ func (e entry) matches(words []string) bool {
 	if e.does == anotherUser {
 		return len(words) != 1 || !oneOf(words[0], "--help --version -h -V")
 	}
-	if slices.ContainsFunc(words, isRehearsal) {
+	if slices.ContainsFunc(words, isDryRun) {
 		return false
 	}
 	values := make([]value, len(words))
@@ -140,8 +140,8 @@ func (e entry) matches(words []string) bool {
 	return (e.with == "" || anyMatches(strings.Fields(e.with), given)) && !anyMatches(strings.Fields(e.unless), given)
 }
 
-// isRehearsal reports whether an option makes a command only say what it would do.
-func isRehearsal(word string) bool {
+// isDryRun reports whether an option makes a command only say what it would do.
+func isDryRun(word string) bool {
 	name, setting, _ := strings.Cut(word, "=")
 	return oneOf(name, "--dry-run --dryrun --help -help") && !oneOf(setting, "false none")
 }

@@ -171,12 +171,12 @@ func (c call) remove(words ...value) {
 		if p.Path != "" && !p.Missing {
 			p.Unpushed = spelt(c.unpushedUnder(p.Path))
 		}
-		c.takeAway(p)
+		c.recordDeletion(p)
 	}
 }
 
-// takeAway records that a path goes. Nothing is lost if the command made it.
-func (c call) takeAway(p Path) {
+// recordDeletion records that a path goes. Nothing is lost if the command made it.
+func (c call) recordDeletion(p Path) {
 	effect := Delete
 	for path := p.Path; p.Missing && len(path) > 1; path = filepath.Dir(path) {
 		if c.made[path] {

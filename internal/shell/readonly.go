@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// lookers are programs that write no file, whatever their arguments.
-const lookers = "wc du df cmp cksum md5 md5sum sha1sum sha256sum sha512sum shasum b2sum which whereis type whoami id groups " +
+// readOnlyPrograms are programs that write no file, whatever their arguments.
+const readOnlyPrograms = "wc du df cmp cksum md5 md5sum sha1sum sha256sum sha512sum shasum b2sum which whereis type whoami id groups " +
 	"uname arch nproc uptime free ps pgrep lsof printenv locale tty seq expr sleep getconf sw_vers"
 
 // wellKnown are programs that only print when --help or --version is all that
@@ -14,11 +14,11 @@ const lookers = "wc du df cmp cksum md5 md5sum sha1sum sha256sum sha512sum shasu
 const wellKnown = "git gh node npm deno bun python python3 pip pip3 uv ruby gem php java javac rustc gcc g++ cc clang make cmake " +
 	"docker podman kubectl terraform psql mysql sqlite3 curl wget tar sed awk find rg jq bash zsh grit"
 
-// onlyLooks reports whether a program that names no file to print or change is
+// onlyReads reports whether a program that names no file to print or change is
 // known to write nothing with these arguments. A wrong yes loses an undo, and a
 // wrong no costs only a snapshot, so any doubt is a no.
-func onlyLooks(name string, args []value) bool {
-	if oneOf(name, lookers) {
+func onlyReads(name string, args []value) bool {
+	if oneOf(name, readOnlyPrograms) {
 		return true
 	}
 	if slices.ContainsFunc(args, mayHideOption) {
@@ -42,6 +42,7 @@ func onlyLooks(name string, args []value) bool {
 	case "fd", "fdfind":
 		return !a.has("-x -X --exec --exec-batch")
 	case "go":
+		// Its -json is parsed as four letters.
 		return first == "version" || first == "env" && a.only("-j -s -o -n")
 	case "npm":
 		return oneOf(first, "ls list view info outdated root prefix why explain") && a.only("-g --global --depth --json --all") ||

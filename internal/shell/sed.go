@@ -6,7 +6,7 @@ import (
 )
 
 func (c call) sed() value {
-	c.plainArguments()
+	c.checkHiddenOptions()
 	words, inPlace := withoutInPlace(c.args)
 	a := parseArguments(words, "-e -f -l --expression --file")
 	scripts, files := a.values("-e --expression"), a.operands

@@ -148,7 +148,7 @@ func (c call) shell() value {
 	s := c.subshell(c.scope)
 	switch {
 	case a.has("-n"):
-		c.plainArguments()
+		c.checkHiddenOptions()
 		return value{}
 	case a.has("-c") && len(a.operands) > 0:
 		s.arguments = a.after(2)
