@@ -118,6 +118,8 @@ func TestKubernetesSecret(t *testing.T) {
 		"{\n  \"data\": {\n    \"a\": \"@1\",\n    \"b\": \"@2\"\n  },\n  \"kind\": \"Secret\",\n  \"metadata\": {\"name\": \"database\"}\n}",
 		`[{"kind":"ConfigMap","data":{"a":"@0"}},{"kind":"Secret","metadata":{"data":{"a":"@0"}},"data":{"a":"@1"}},{"data":{"a":"@0"}}]`,
 		`"last-applied": "{\"data\":{\"a\":\"@1\"},\"kind\":\"Secret\"}\n"`,
+		`{"kind":"Secret","stringData":{"a":"‹plain \"words\\›","b":"@1"}}`,
+		`"{\"kind\":\"Secret\",\"stringData\":{\"a\":\"‹plain \\\"words\\\\›\",\"b\":\"@1\"}}"`,
 	} {
 		masks(t, scanner(), secretObject.name, values.Replace(text))
 	}

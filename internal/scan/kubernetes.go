@@ -197,13 +197,15 @@ func jsonData(text []byte, brace int, quote []byte, found func(start, end int)) 
 }
 
 // closingQuote returns the offset of the next quote that is not escaped, or -1.
+// Where the quote is itself spelt with a backslash, each backslash is doubled.
 func closingQuote(text []byte, i int, quote []byte) int {
 	for {
 		n := bytes.Index(text[i:], quote)
 		if n < 0 {
 			return -1
 		}
-		if text[i+n-1] != '\\' {
+		backslashes := n - len(bytes.TrimRight(text[i:i+n], `\`))
+		if backslashes%(2*len(quote)) == 0 {
 			return i + n
 		}
 		i += n + len(quote)
