@@ -23,7 +23,8 @@ func source(b *testing.B, size int) string {
 			if err != nil {
 				b.Fatal(err)
 			}
-			if text = append(text, file...); len(text) >= 1000+size {
+			text = append(text, file...)
+			if len(text) >= 1000+size {
 				return string(text[1000 : 1000+size])
 			}
 		}

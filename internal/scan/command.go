@@ -17,18 +17,15 @@ func commandRules() []*rule {
 	for _, c := range []struct {
 		programs []string
 		flag     string
+		argument func(text []byte, i int) (start, end int)
 	}{
-		{[]string{"mysql", "mariadb"}, "-p"},
-		{[]string{"sshpass", "mongosh", "mongodump", "mongorestore", "docker login", "podman login", "registry login", "az login"}, "-p"},
-		{[]string{"redis-cli", "valkey-cli"}, "-a"},
-		{[]string{"sqlcmd", "mosquitto_"}, "-P"},
-		{[]string{"ldapsearch", "ldapadd", "ldapmodify"}, "-w"},
+		{[]string{"mysql", "mariadb"}, "-p", attachedPassword},
+		{[]string{"sshpass", "mongosh", "mongodump", "mongorestore", "docker login", "podman login", "registry login", "az login"}, "-p", passwordArgument},
+		{[]string{"redis-cli", "valkey-cli"}, "-a", passwordArgument},
+		{[]string{"sqlcmd", "mosquitto_"}, "-P", passwordArgument},
+		{[]string{"ldapsearch", "ldapadd", "ldapmodify"}, "-w", passwordArgument},
 	} {
-		argument := passwordArgument
-		if c.programs[0] == "mysql" {
-			argument = attachedPassword
-		}
-		rules = append(rules, &rule{name: "command-password", kind: Secret, rank: rankPlace, keywords: c.programs, matchAll: options(argument, c.flag)})
+		rules = append(rules, &rule{name: "command-password", kind: Secret, rank: rankPlace, keywords: c.programs, matchAll: options(c.argument, c.flag)})
 	}
 	return rules
 }
@@ -185,7 +182,7 @@ func matchPgpass(text []byte, at int) (start, end int) {
 	}
 	end = runEnd(text, start, maxUserinfo, inBare)
 	password := text[start:end]
-	isAddress := every(password, func(c byte) bool { return isHex(c) || c == ':' }) && every(text[database:start-1], func(c byte) bool { return isHex(c) || c == ':' })
+	isAddress := every(text[database:end], func(c byte) bool { return isHex(c) || c == ':' })
 	if isAddress || !endsLine(text, end) || !isChosen(password) && !isRandom(password) || isPlaceholder(password) {
 		return end, end
 	}

@@ -1,8 +1,6 @@
 package scan
 
-import (
-	"bytes"
-)
+import "bytes"
 
 // secretObject finds the values under data and stringData in a Kubernetes
 // Secret, whatever their names. kubectl prints the data before the kind, and

@@ -1,7 +1,5 @@
 package scan
 
-import "bytes"
-
 // A claim is how strongly a name says that its value is secret. The stronger
 // it is, the less the value's own form must say.
 type claim int
@@ -82,14 +80,3 @@ func onlyResembles(text []byte, at int) bool {
 
 var lookalikes = vocabularyOf("author authors authored authority accessor accessibility accessible monkey turkey hotkey" +
 	" keyword keywords keyboard keycode keyframe keyframes keyid keymap keyring keygrip pubkey publickey rapid capital tokenizer")
-
-// is reports whether text is word, in either case.
-func is(text []byte, word string) bool { return len(text) == len(word) && hasPrefixFold(text, word) }
-
-func hasPrefixFold(text []byte, word string) bool {
-	return len(text) >= len(word) && bytes.EqualFold(text[:len(word)], []byte(word))
-}
-
-func hasSuffixFold(text []byte, word string) bool {
-	return len(text) >= len(word) && hasPrefixFold(text[len(text)-len(word):], word)
-}

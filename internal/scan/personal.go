@@ -66,9 +66,12 @@ func matchInternationalPhone(text []byte, at int) (start, end int) {
 	for i := at + 1; i < len(text) && digits <= 15 && gap <= 2; i++ {
 		if isDigit(text[i]) {
 			digits, gap, end = digits+1, 0, i+1
-		} else if gap++; strings.IndexByte(" -.()", text[i]) < 0 {
+			continue
+		}
+		if strings.IndexByte(" -.()", text[i]) < 0 {
 			break
 		}
+		gap++
 	}
 	// Unbroken digits could be a signed number, so they must be as long as most phones'.
 	unbroken := end-at-1 == digits

@@ -99,8 +99,8 @@ func isCutLine(text []byte, start, end, linesBefore int) bool {
 	if len(run) >= 16 && isKeyLine(run) {
 		return true
 	}
-	isWord := every(run[1:], isLower) || every(run, isDigit)
-	return linesBefore > 0 && (!isWord || end == len(text) && len(run) < 8) && !inLine(text[start-1]) && endsLine(text, end)
+	isPlain := every(run[1:], isLower) || every(run, isDigit)
+	return linesBefore > 0 && (!isPlain || end == len(text) && len(run) < 8) && !inLine(text[start-1]) && endsLine(text, end)
 }
 
 // keyBefore returns the start of the key material that ends before i.

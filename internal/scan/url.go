@@ -68,8 +68,8 @@ func isPassword(value, user []byte) bool {
 // matchMySQLSource finds the password in user:password@tcp(host)/database.
 func matchMySQLSource(text []byte, at int) (start, end int) {
 	start = runStart(text, at, maxUserinfo, inBare)
-	if n := bytes.LastIndex(text[start:at], []byte("://")); n >= 0 {
-		return 0, 0 // a URL, which has its own turn
+	if bytes.Contains(text[start:at], []byte("://")) {
+		return 0, 0 // This is a URL, which matchURLPassword reads.
 	}
 	user, password, _ := bytes.Cut(text[start:at], []byte(":"))
 	if bytes.ContainsRune(password, '(') && bytes.ContainsRune(password, '@') || !isPassword(password, user) {

@@ -252,18 +252,22 @@ func (w *walker) unscanned(raw []byte, base int, where place) {
 	found = slices.DeleteFunc(found, func(s span) bool { return s.start == s.end })
 	for i, s := range toRaw(raw, slices.Clone(found)) {
 		w.ledger.mask(base+s.start, base+s.end, w.markerFor(s.rule))
-		if where == inBinary && w.hides(s.rule) {
+		if where != inBinary {
+			continue
+		}
+		level := w.noteValue(s.rule)
+		if level.masks() {
 			w.forward.mask(base+s.start, base+s.end, blanked(text[found[i].start:found[i].end]))
 		}
 	}
 }
 
-// hides notes a finding of a dictionary's rule, and reports whether its level masks.
-func (w *walker) hides(r *rule) bool {
+// noteValue notes a finding of a dictionary's rule, and returns its level.
+func (w *walker) noteValue(r *rule) Level {
 	level := w.levels.at(r)
 	w.note(r, level)
 	w.result.Exposed = w.result.Exposed || !level.masks()
-	return level.masks()
+	return level
 }
 
 // blanked returns base64 for zeros, as long as encoded is without its line ends.
@@ -287,7 +291,11 @@ func (w *walker) number(start, end int, where place) {
 		}
 		marker := rawjson.Quote(string(w.markerFor(d.rule)))
 		w.ledger.mask(start, end, marker)
-		if where != inState && w.hides(d.rule) {
+		if where == inState {
+			return
+		}
+		level := w.noteValue(d.rule)
+		if level.masks() {
 			w.forward.mask(start, end, marker)
 		}
 		return
