@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -15,7 +13,7 @@ import (
 const (
 	maxNotices = 8
 	// A notifier may stay until the person has clicked on its notice.
-	noticeLife = 15 * time.Minute
+	noticeTimeout = 15 * time.Minute
 )
 
 // A Notifier runs the command that tells a person of a held call. The zero value is ready.
@@ -32,12 +30,8 @@ func (n *Notifier) Notify(command []string, line string, report func(error)) {
 		fail(errors.New("it is still running for earlier calls"))
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), noticeLife)
-	cmd := exec.CommandContext(ctx, command[0], append(slices.Clone(command[1:]), line)...)
-	cmd.Dir = "/"
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return strings.HasPrefix(v, "GRIT_") })
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	ctx, cancel := context.WithTimeout(context.Background(), noticeTimeout)
+	cmd := groupCommand(ctx, "/", append(slices.Clone(command), line), &syscall.SysProcAttr{Setsid: true})
 	finish := func(err error) {
 		cancel()
 		n.running.Add(-1)

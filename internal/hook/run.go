@@ -62,12 +62,8 @@ func execute(ctx context.Context, h Hook, dir string, input []byte) ([]byte, err
 
 	stdout := capped{room: len(input) + maxGrowth, overflow: func() { stop(errTooLong) }}
 	stderr := capped{room: maxStderr, overflow: func() {}}
-	cmd := exec.CommandContext(ctx, h.Command[0], h.Command[1:]...)
-	cmd.Dir = dir
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return strings.HasPrefix(v, "GRIT_") })
+	cmd := groupCommand(ctx, dir, h.Command, ownGroup())
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), &stdout, &stderr
-	cmd.SysProcAttr = ownGroup()
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = pipeGrace
 
 	// The parent-death signal follows the thread that started the process.
@@ -77,7 +73,7 @@ func execute(ctx context.Context, h Hook, dir string, input []byte) ([]byte, err
 		return nil, err
 	}
 	err := cmd.Wait()
-	_ = cmd.Cancel() // fails if nothing is left in the group
+	_ = cmd.Cancel() // This fails if nothing is left in the group.
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
@@ -88,6 +84,17 @@ func execute(ctx context.Context, h Hook, dir string, input []byte) ([]byte, err
 		return nil, fmt.Errorf("%w: %q", err, said)
 	}
 	return nil, err
+}
+
+// groupCommand returns a command that sees none of grit's variables, which hold
+// the master key. attributes must give it a process group, all of which ends with ctx.
+func groupCommand(ctx context.Context, dir string, argv []string, attributes *syscall.SysProcAttr) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Dir = dir
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return strings.HasPrefix(v, "GRIT_") })
+	cmd.SysProcAttr = attributes
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	return cmd
 }
 
 // capped keeps the start of what is written to it, and never blocks the writer.

@@ -30,10 +30,10 @@ func (h Hook) id() string {
 
 // A Runner runs the hooks of one project. It is safe for concurrent use.
 type Runner struct {
-	root    string
-	twin    string // What is trusted there is trusted here.
-	trusted jsonfile.File[trustDoc]
-	cache   jsonfile.Cache[trustDoc]
+	root     string
+	alsoRoot string // What is trusted there is trusted here.
+	trusted  jsonfile.File[trustDoc]
+	cache    jsonfile.Cache[trustDoc]
 
 	mu     sync.Mutex
 	hashes map[string]*hashed
@@ -51,7 +51,7 @@ func Open(root, keys string) *Runner {
 // AlsoTrusting has r accept what was trusted in another folder, wherever the
 // hook's files are the same in its own. It returns r.
 func (r *Runner) AlsoTrusting(root string) *Runner {
-	r.twin = root
+	r.alsoRoot = root
 	return r
 }
 
@@ -92,7 +92,7 @@ func (r *Runner) Review(h Hook) (Review, error) {
 		return Review{}, err
 	}
 	was, known := doc.Projects[root][h.id()]
-	if there, trusted := doc.Projects[r.twin][h.id()]; trusted && (!known || maps.Equal(there, files)) {
+	if there, trusted := doc.Projects[r.alsoRoot][h.id()]; trusted && (!known || maps.Equal(there, files)) {
 		was, known = there, true
 	}
 	v := Review{Hook: h, New: !known, Files: files, root: root}
