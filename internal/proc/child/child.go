@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	// strayGrace is the time between TERM and KILL for what a server leaves behind.
-	strayGrace = 250 * time.Millisecond
-	// patience bounds the wait for a process that KILL does not end, and for a
+	// orphanGrace is the time between TERM and KILL for what a server leaves behind.
+	orphanGrace = 250 * time.Millisecond
+	// maxWait bounds the wait for a process that KILL does not end, and for a
 	// reader of stderr that has stopped reading.
-	patience = 500 * time.Millisecond
+	maxWait = 500 * time.Millisecond
 )
 
 // A Command says how to start a server.
@@ -86,13 +86,14 @@ func (p *Process) terminate() {
 func (p *Process) order(b byte) { _, _ = p.control.Write([]byte{b}) }
 
 func (p *Process) killAfter(grace time.Duration) {
-	if within(grace, p.gone) {
+	exited := waitFor(p.gone, grace)
+	if exited {
 		return
 	}
 	if conn, err := p.control.SyscallConn(); err == nil {
 		_ = conn.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_WR) })
 	}
-	_ = p.control.SetReadDeadline(time.Now().Add(patience))
+	_ = p.control.SetReadDeadline(time.Now().Add(maxWait))
 }
 
 // watch follows the server to its end. A launcher often dies of TERM before the
@@ -108,11 +109,11 @@ func (p *Process) watch(keep *exec.Cmd, drained <-chan struct{}) {
 	}
 	p.stopping.Do(func() {
 		p.terminate()
-		go p.killAfter(strayGrace)
+		go p.killAfter(orphanGrace)
 	})
-	_, _ = p.receive() // returns when the keeper exits, or patience runs out
+	_, _ = p.receive() // This returns when the keeper exits, or maxWait runs out.
 	p.control.Close()
-	within(patience, drained)
+	waitFor(drained, maxWait)
 	p.status = status
 	close(p.done)
 }
@@ -123,7 +124,8 @@ func (p *Process) receive() (int, error) {
 	return int(b[0]), err
 }
 
-func within(limit time.Duration, event <-chan struct{}) bool {
+// waitFor reports whether the event came within the limit.
+func waitFor(event <-chan struct{}, limit time.Duration) bool {
 	select {
 	case <-event:
 		return true

@@ -33,7 +33,7 @@ const (
 func init() { //nolint:gochecknoinits // the one hook that every importing program has, test binaries included
 	switch {
 	case len(os.Args) == 1 && os.Args[0] == probeName:
-		if err := rehearse(); err != nil {
+		if err := probeMounts(); err != nil {
 			fmt.Fprint(os.Stderr, err)
 			syscall.Exit(1)
 		}

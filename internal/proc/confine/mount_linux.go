@@ -19,8 +19,8 @@ const (
 	coverOptions   = "mode=0755,size=4k,nr_inodes=64k" // It holds only mount points.
 )
 
-// rehearse makes each kind of call that mount does.
-func rehearse() error {
+// probeMounts makes each kind of call that mount does.
+func probeMounts() error {
 	if err := detach(); err != nil {
 		return err
 	}
@@ -60,7 +60,8 @@ func (p *Plan) mount() error {
 		if unreachable(err) {
 			delete(p.Mounts, path)
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("cannot mount %s: %w", path, err)
 		}
 		folders[path] = info.IsDir()
@@ -88,7 +89,7 @@ func (p *Plan) mount() error {
 	}
 	// The old working directory lies under the masks. One that is hidden now,
 	// or that root reached only by its privileges, gives way to "/".
-	if unix.Chdir(dir) != nil {
+	if err := unix.Chdir(dir); err != nil {
 		return unix.Chdir("/")
 	}
 	return nil
@@ -125,17 +126,21 @@ func (p *Plan) hideFolder(path string, order []string, folders map[string]bool) 
 		if top, _ := p.Enclosing(inner); top != path {
 			continue
 		}
-		var err error
-		if folders[inner] {
-			err = os.MkdirAll(inner, 0o755)
-		} else if err = os.MkdirAll(filepath.Dir(inner), 0o755); err == nil {
-			err = os.WriteFile(inner, nil, 0o600)
-		}
-		if err != nil {
+		if err := makeMountPoint(inner, folders[inner]); err != nil {
 			return err
 		}
 	}
 	return restrict(path)
+}
+
+func makeMountPoint(path string, isFolder bool) error {
+	if isFolder {
+		return os.MkdirAll(path, 0o755)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, nil, 0o600)
 }
 
 // overlay names its layers by descriptor, as its options cannot hold every path.

@@ -30,6 +30,10 @@ func Writers(paths []string) []Use {
 	return uses
 }
 
+// Open reports whether a file is surely open for writing. It costs a few system
+// calls, as it does not look for the writer, and is false where the kernel will not say.
+func Open(path string) bool { return probe(path).Open }
+
 type fileID struct{ device, inode uint64 }
 
 func idOf(st *unix.Stat_t) fileID { return fileID{st.Dev, st.Ino} }

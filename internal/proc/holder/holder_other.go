@@ -11,6 +11,9 @@ func Writers(paths []string) []Use {
 	return uses
 }
 
+// Open reports whether a file is surely open for writing, which only Linux shows.
+func Open(string) bool { return false }
+
 // Flock cannot tell on this system.
 func Flock(string) Process { return Process{} }
 

@@ -12,11 +12,10 @@ func (p Process) Running() bool {
 // Boot names the time since the system last started. It is empty if the system does not say.
 func Boot() string {
 	here, _ := scope() // the boot comes first, and may be known when the rest is not
-	boot, _, _ := strings.Cut(here, " ")
-	return boot
+	return Process{Scope: here}.Boot()
 }
 
-// Boot is the function Boot, as it was when p was seen.
+// Boot names the boot in which p was seen.
 func (p Process) Boot() string {
 	boot, _, _ := strings.Cut(p.Scope, " ")
 	return boot

@@ -59,7 +59,7 @@ func keep(path string, argv []string) {
 		report(int(errno))
 		return
 	}
-	// Only now, since an ignored signal stays ignored across exec.
+	// This must follow the server's start, since an ignored signal stays ignored across exec.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
 	// Each side must see the end of a stream when the other closes it.
 	for fd := range 3 {
@@ -76,7 +76,7 @@ func keep(path string, argv []string) {
 			break
 		}
 	}
-	awaitStrays(server)
+	awaitOrphans(server)
 }
 
 // report needs no error: when grit has gone, obey ends everything.

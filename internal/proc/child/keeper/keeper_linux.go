@@ -17,8 +17,8 @@ func adopt() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 
-// awaitStrays has nothing to wait for: no children means no descendants.
-func awaitStrays(int) {}
+// awaitOrphans has nothing to wait for: no children means no descendants.
+func awaitOrphans(int) {}
 
 func signalTree(_ int, sig syscall.Signal) {
 	self := os.Getpid()

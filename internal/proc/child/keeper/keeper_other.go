@@ -15,8 +15,8 @@ func Self() (string, error) { return os.Executable() }
 // so the group is all of the tree that can be found again.
 func adopt() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
-// awaitStrays waits for the members of the group, which are not children.
-func awaitStrays(server int) {
+// awaitOrphans waits for the members of the group, which are not children.
+func awaitOrphans(server int) {
 	for syscall.Kill(-server, 0) == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
