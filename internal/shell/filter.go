@@ -54,7 +54,7 @@ func formatterOptions(program string) string {
 	case "nl":
 		return "-b -d -f -h -i -l -n -s -v -w"
 	case "od":
-		return "-A -j -N -S -t"
+		return "-A -j -N -t"
 	case "hexdump":
 		return "-e -f -n -s"
 	case "strings":
@@ -66,7 +66,7 @@ func formatterOptions(program string) string {
 	case "fold":
 		return "-w"
 	case "fmt":
-		return "-g -p -w"
+		return "-g -w"
 	case "expand":
 		return "-t"
 	case "join":
