@@ -29,6 +29,7 @@ type statusReport struct {
 	Monitor      *state.Monitoring      `json:"monitor,omitzero"`
 	OldPolicy    []string               `json:"old_policy,omitzero"` // It has the files whose old text still holds.
 	Running      []state.Wrapper        `json:"running"`
+	Outdated     []int                  `json:"outdated,omitzero"` // It has the pids of the wrappers that ignore some of what binds the project.
 	Held         []heldReport           `json:"held"`
 	Standing     []state.Standing       `json:"standing,omitzero"`
 	Labels       map[string]state.Label `json:"labels"`
@@ -45,6 +46,7 @@ type statusReport struct {
 	Unreadable []string `json:"unreadable"`
 
 	policyChanges []string
+	ignored       []string // by the wrappers in Outdated
 }
 
 func showStatus(c *cli.Context) error {
@@ -91,6 +93,12 @@ func gatherStatus(p *project.Project) (r statusReport, problems []error) {
 	}
 	r.Running, err = store.Running()
 	check("running", err)
+	r.ignored = p.UnknownToFirstRelease()
+	for _, w := range r.Running {
+		if w.FirstRelease && len(r.ignored) > 0 {
+			r.Outdated = append(r.Outdated, w.PID)
+		}
+	}
 	held, err := store.Held()
 	check("held", err)
 	for _, h := range held {
@@ -135,6 +143,9 @@ func (r statusReport) print() {
 	}
 	for _, w := range r.Running {
 		add("running", "%s", describeWrapper(w))
+		if slices.Contains(r.Outdated, w.PID) {
+			add("running", "pid %d is an older grit, which ignores %s; restart its client", w.PID, strings.Join(r.ignored, " and "))
+		}
 	}
 	for _, h := range r.Held {
 		add("held", "%s; see `grit approve`", h.headline())

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -16,6 +17,10 @@ import (
 
 const runningFolder = "running"
 
+// layersPrefix starts the entry of a wrapper that reads the upper layers. The
+// mark is in the name because the first release refuses a member that it does not know.
+const layersPrefix = "layers-"
+
 // A Wrapper is one running `grit run`.
 type Wrapper struct {
 	PID     int       `json:"pid"`
@@ -26,6 +31,9 @@ type Wrapper struct {
 	// Enforced and Lacking say what the sandbox does, and what it was asked to do and cannot.
 	Enforced []string `json:"enforced"`
 	Lacking  []string `json:"lacking"`
+
+	// FirstRelease is set by Running, for a wrapper that reads only the project's own policy and state.
+	FirstRelease bool `json:"-"`
 }
 
 // Register lists this process as w, whose PID and Started it fills in, until
@@ -76,7 +84,7 @@ func createLocked(dir string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	f, err := os.CreateTemp(dir, "*.json")
+	f, err := os.CreateTemp(dir, layersPrefix+"*.json")
 	if err != nil {
 		return nil, err
 	}
@@ -130,6 +138,7 @@ func (s *Store) Running() ([]Wrapper, error) {
 		if err != nil {
 			return nil, err
 		}
+		w.FirstRelease = !strings.HasPrefix(filepath.Base(name), layersPrefix)
 		if w.PID != 0 {
 			wrappers = append(wrappers, w)
 		}

@@ -38,8 +38,14 @@ func TestAnOldWrapperBesideANewOne(t *testing.T) {
 	writes(".env", "denied")
 	r.Grit("monitor", "off")
 
+	r.Guard().MustCall("write", `{"path":"new"}`)
+	r.want("{ grit status; grit doctor; } | grep -c 'older grit' || true", `^0\n`)
 	r.Write(filepath.Join(r.Home, ".config/grit/policy.toml"), "version = 1\ndeny = [\"c\"]\n")
 	writes("c", "written")
+	r.want("grit status", `pid \d+ is an older grit, which ignores .*/\.config/grit/policy\.toml; restart its client\n`)
+	r.want("grit status --json", `"outdated":\[\d+\]`) // The new wrapper is not among them.
+	r.want("grit doctor || true", `problem +policy: the wrapper of test, pid \d+, is an older grit, which ignores .*\n +fix: restart its client`)
+	r.want(released+" status", `(?s)running +test for agent .* test for agent `)
 
 	r.SetPolicy(policy + "[commands]\ndeny = [\"rm\"]\n")
 	writes("d", `unknown key "commands"`)

@@ -146,7 +146,7 @@ func (e *exam) chain() {
 	if gone, ok := errors.AsType[*ledger.VanishedError](err); ok {
 		e.add(Warning, "this project's "+gone.What, "if nobody meant to delete .grit/, put it back from a backup before the next call")
 	} else if !errors.Is(err, ledger.ErrNoChain) && !e.failed(err) {
-		e.add(OK, fmt.Sprintf("verified up to record %s", report.Signed), "")
+		e.add(OK, describeVerified(report), "")
 		if report.Vanished != "" {
 			e.add(Warning, "an earlier one vanished: "+report.Vanished, "once you know why, `grit audit restart` starts a chain that no longer says so")
 		}
@@ -155,4 +155,13 @@ func (e *exam) chain() {
 		e.add(Warning, fmt.Sprintf("if a call deletes .grit/, the chain, vault and state will survive, but undo will not: %s is on another file system", e.project.Keys()),
 			"to keep undo too, have the two on one file system, or confine the server with sandbox = \"auto\"")
 	}
+}
+
+// describeVerified counts the records past the head too, since a running wrapper signs them a moment after it writes them.
+func describeVerified(report *ledger.Report) string {
+	if n := len(report.Unsigned); n > 0 && report.Unsigned[n-1].To > report.Signed {
+		tail := report.Unsigned[n-1]
+		return fmt.Sprintf("verified up to record %s; no signature covers those from %s on yet", tail.To, max(tail.From, report.Signed+1))
+	}
+	return fmt.Sprintf("verified up to record %s", report.Signed)
 }

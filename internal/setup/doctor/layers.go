@@ -29,6 +29,7 @@ func (e *exam) layers() {
 		e.add(OK, fmt.Sprintf("%s has no policy of its own, and obeys %s", p.Root, used), "")
 	}
 	e.oldPolicy()
+	e.oldWrappers()
 	monitoring, err := p.Monitor.State()
 	if !e.failed(err) && monitoring != nil {
 		e.add(Warning, "the project is only monitored, so what the policy would deny is let through", "run `grit monitor off`")
@@ -46,6 +47,22 @@ func (e *exam) oldPolicy() {
 	}
 	for _, change := range changes {
 		e.add(Warning, change.Describe(e.project)+", so "+outcome, "run `grit trust` to see the difference and accept it, or put the old text back")
+	}
+}
+
+// oldWrappers names those that have run since before an upgrade, if that leaves a rule out.
+func (e *exam) oldWrappers() {
+	ignored := e.project.UnknownToFirstRelease()
+	if len(ignored) == 0 {
+		return
+	}
+	running, err := e.project.State.Running()
+	e.failed(err)
+	for _, w := range running {
+		if w.FirstRelease {
+			e.add(Problem, fmt.Sprintf("the wrapper of %s, pid %d, is an older grit, which ignores %s", w.Server, w.PID, strings.Join(ignored, " and ")),
+				"restart its client; if it comes back as old, run `grit install --all`")
+		}
 	}
 }
 
