@@ -73,8 +73,15 @@ func (g *Gate) identify(r *rules) (*policy.Agent, error) {
 
 func (d *decision) notPaused() error {
 	paused, err := d.gate.project.State.Paused()
-	if paused && err == nil {
+	if err != nil {
+		return err
+	}
+	if paused {
 		return deny("grit pause", "the project is paused", "a person can run `grit resume`").evenIfMonitoring()
+	}
+	main, err := d.gate.project.PausedMain()
+	if main != "" {
+		return deny("grit pause", "the project's main worktree is paused", "a person can run `grit resume` in "+main).evenIfMonitoring()
 	}
 	return err
 }

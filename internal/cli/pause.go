@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"errors"
+
 	"github.com/urfave/cli/v2"
 
+	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/pathglob"
+	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/ledger"
 )
 
@@ -49,9 +53,12 @@ func resume(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	stillPaused := checkMainWorktree(p)
 	if !paused {
-		sayf("%s is not paused", p.Root)
-		return nil
+		if stillPaused == nil {
+			sayf("%s is not paused", p.Root)
+		}
+		return stillPaused
 	}
 	if err := p.RecordDecision(ledger.Record{Name: "resume"}); err != nil {
 		return err
@@ -60,5 +67,14 @@ func resume(c *cli.Context) error {
 		return err
 	}
 	sayf("resumed %s", p.Root)
-	return nil
+	return stillPaused
+}
+
+// checkMainWorktree fails if a pause there holds in p. Ending it from here would also resume the other worktrees.
+func checkMainWorktree(p *project.Project) error {
+	main, err := p.PausedMain()
+	if main == "" {
+		return err
+	}
+	return hint.With(errors.New("the main worktree is paused, so every call here is still refused"), "run `grit resume` in %s", main)
 }

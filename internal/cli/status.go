@@ -26,6 +26,7 @@ func statusCommand() *cli.Command {
 type statusReport struct {
 	Project      string                 `json:"project"`
 	Paused       bool                   `json:"paused"`
+	PausedMain   string                 `json:"paused_main,omitzero"` // It is the main worktree, if its pause holds here.
 	Monitor      *state.Monitoring      `json:"monitor,omitzero"`
 	OldPolicy    []string               `json:"old_policy,omitzero"` // It has the files whose old text still holds.
 	Running      []state.Wrapper        `json:"running"`
@@ -45,6 +46,7 @@ type statusReport struct {
 	// Unreadable names the members above that say nothing, because their files could not be read.
 	Unreadable []string `json:"unreadable"`
 
+	pausedHere    bool
 	policyChanges []string
 	ignored       []string // by the wrappers in Outdated
 }
@@ -82,8 +84,11 @@ func gatherStatus(p *project.Project) (r statusReport, problems []error) {
 	var err error
 	store := p.State
 	r.Project = p.Root
-	r.Paused, err = store.Paused()
+	r.pausedHere, err = store.Paused()
 	check("paused", err)
+	r.PausedMain, err = p.PausedMain()
+	check("paused", err)
+	r.Paused = r.pausedHere || r.PausedMain != ""
 	r.Monitor, err = p.Monitor.State()
 	check("monitor", err)
 	policies, err := p.PolicyChanges("")
@@ -128,12 +133,18 @@ func gatherStatus(p *project.Project) (r statusReport, problems []error) {
 }
 
 func (r statusReport) print() {
-	lines := map[string][]string{"project": {r.Project}, "paused": {"no"}}
+	lines := map[string][]string{"project": {r.Project}}
 	add := func(member, format string, args ...any) {
 		lines[member] = append(lines[member], fmt.Sprintf(format, args...))
 	}
-	if r.Paused {
-		lines["paused"] = []string{"yes: every call is refused until `grit resume`"}
+	if !r.Paused {
+		add("paused", "no")
+	}
+	if r.pausedHere {
+		add("paused", "yes: every call is refused until `grit resume`")
+	}
+	if r.PausedMain != "" {
+		add("paused", "yes, with the main worktree: every call is refused until `grit resume` in %s", r.PausedMain)
 	}
 	if r.Monitor != nil {
 		add("monitor", "what the policy would deny is let through, %s", monitoredUntil(*r.Monitor))

@@ -81,7 +81,7 @@ func (p *Project) fallbacks() (list []policy.Fallback) {
 		return nil
 	}
 	home := pathglob.Real(filepath.Clean(p.Home))
-	tree := worktreeAround(p.Root)
+	tree := p.worktree()
 	for dir := p.Root; dir != "/"; dir = filepath.Dir(dir) {
 		if dir != p.Root && dir != home && !isPublic(dir) {
 			list = append(list, policy.Fallback{File: policyOf(dir), Root: dir})

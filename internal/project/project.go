@@ -56,6 +56,8 @@ type Project struct {
 	masked  maskedVault
 	denied  deniedFiles
 
+	worktree func() worktree // the linked one around Root, sought once
+
 	mu     sync.Mutex
 	ledger *ledger.Ledger
 	store  *snap.Store
@@ -63,6 +65,7 @@ type Project struct {
 
 func open(root, home string, personal bool, options Options) *Project {
 	p := &Project{Root: root, Home: home, Personal: personal, options: options}
+	p.worktree = sync.OnceValue(func() worktree { return worktreeAround(root) })
 	p.State = state.Open(p.Path("state"))
 	p.Pins = pin.Open(p.Path("pins.json"), p.Path("state"))
 	if options.DryRun {

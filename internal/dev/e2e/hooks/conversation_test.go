@@ -109,6 +109,19 @@ func TestConversationKeepsItsFirstProject(t *testing.T) {
 	}
 }
 
+func TestPauseReachesAConversationInALinkedWorktree(t *testing.T) {
+	w := newWorld(t, "")
+	tree := w.Path(".claude/worktrees/topic")
+	w.sh("git worktree add -q " + tree)
+	c := w.StartClient("claude", "s")
+	c.Cwd = tree
+	c.Start("startup").Say("work")
+	w.Grit("pause")
+	w.want(c, c.BeforeShell("touch made").Answer, "deny", "main worktree is paused", "`grit resume` in "+w.Dir)
+	w.Grit("resume")
+	w.want(c, c.BeforeShell("touch made").Answer, "")
+}
+
 func TestConversationOutlivesItsWorktree(t *testing.T) {
 	w := newWorld(t, `deny = ["private"]`)
 	tree := filepath.Join(w.Home, "tree")
