@@ -72,7 +72,7 @@ func showCall(c *cli.Context) error {
 	maskCall(call, mask)
 	asJSON := c.Bool("json")
 	if !asJSON {
-		printCall(call)
+		printCall(call, mask)
 		if entry.UndoneBy != 0 {
 			sayf("%-10s by %d", "undone", entry.UndoneBy)
 		}
@@ -124,7 +124,7 @@ func measuredChanges(ctx context.Context, store *snap.Store, c *ledger.Call) ([]
 	return result.Changes, err
 }
 
-func printCall(c *ledger.Call) {
+func printCall(c *ledger.Call, mask func(string) string) {
 	fmt.Printf("%-10s %d\n%-10s %s\n", "id", c.ID, "outcome", paintOutcome(c.Outcome, 0))
 	field := func(name, value string) {
 		if value != "" {
@@ -155,6 +155,7 @@ func printCall(c *ledger.Call) {
 	}
 	field("class", c.Class)
 	excerpt("arguments", c.Arguments)
+	printFacts(c, mask)
 	excerpt("result", c.Result)
 	for _, f := range c.Findings {
 		field("finding", f.Kind+" "+f.Rule)

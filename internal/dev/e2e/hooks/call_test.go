@@ -165,6 +165,7 @@ func TestSecretThatCannotBeMaskedRaisesTheLabel(t *testing.T) {
 	a := c.Event("PostToolUseFailure", append(call.Members(), `"error":`+testkit.Quote("Exit code 1\n"+token()))...)
 	w.has(a.Specific.AdditionalContext, "secret")
 	w.wantLog("builtin/shell error")
+	w.has(w.Grit("show", w.last().ID), "flow unmasked-secret")
 	w.want(c, c.Before("WebFetch", `{"url":"https://example.com"}`).Answer, "deny", "secret")
 }
 
