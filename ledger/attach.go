@@ -18,7 +18,7 @@ func (l *Ledger) catchUp(size int64) bool {
 	if size < l.out.size || size > l.out.size+1<<20 {
 		return false
 	}
-	c := &chain{dir: l.audit(), segments: []segment{{l.out.number, 0, size}}, file: l.out.File, number: l.out.number}
+	c := &chain{dir: l.audit(), segments: []segment{{l.out.number, l.out.File, 0, size}}}
 	t, orphans, err := l.follow(c, l.tip, l.out.size)
 	if ended, _ := endsLine(l.out.File, size); err != nil || !ended || len(t.torn) > 0 || orphans.To != 0 {
 		return false
@@ -57,29 +57,7 @@ func (l *Ledger) follow(c *chain, t tip, from int64) (_ tip, orphans Range, _ er
 }
 
 // attach is findEnd, in a folder that a guarded call may have deleted, or be deleting.
-func (l *Ledger) attach() error { return l.withBackup(l.findEnd) }
-
-// withBackup runs do, and while a call is open, puts back what it has deleted and tries again.
-func (l *Ledger) withBackup(do func() error) error {
-	const tries = 50
-	wasOpen := l.backup.Exists()
-	err := do()
-	for try := 1; err != nil && try < tries; try++ {
-		open, restoreErr := l.backup.Restore()
-		if restoreErr != nil {
-			return restoreErr
-		}
-		// The call may have put the files back, and ended, since do failed.
-		if !open && !wasOpen && !errors.Is(err, errBackedUp) {
-			break
-		}
-		wasOpen, err = open, do()
-	}
-	return err
-}
-
-// errBackedUp keeps a writer from making anew what the backup of an open call holds.
-var errBackedUp = errors.New("a call that is still running keeps deleting it")
+func (l *Ledger) attach() error { return l.backup.Retry(l.findEnd) }
 
 // findEnd finds the end of the chain afresh, checks it against every head and
 // against what this writer last saw, and records what a crash left behind.
@@ -88,7 +66,8 @@ func (l *Ledger) findEnd() error {
 	if err := l.relock(); err != nil {
 		return err
 	}
-	heads, err := l.begin()
+	r, heads, interim, err := l.begin()
+	defer r.close()
 	if err != nil {
 		return err
 	}
@@ -96,12 +75,7 @@ func (l *Ledger) findEnd() error {
 		l.chain, l.tip, l.unsigned, l.signErr = heads[0].chain, tip{}, false, nil
 	}
 	l.signed = heads[0]
-	interim := l.interimHeads(l.signed)
-	c, err := openChain(l.audit())
-	if err != nil {
-		return err
-	}
-	defer c.close()
+	c := r.chain
 	interim = c.binding(interim)
 	trusted, err := c.holds(slices.Concat(heads, interim, []head{{seq: l.tip.seq, hash: l.tip.hash, path: "this process"}}))
 	if err != nil {
@@ -130,7 +104,7 @@ func (l *Ledger) findEnd() error {
 		return err
 	}
 	if l.out.size >= l.full {
-		if err := l.useSegment(l.out.number + 1); err != nil {
+		if err := l.useSegment(l.out.number+1, os.O_CREATE); err != nil {
 			return err
 		}
 	}
@@ -148,52 +122,57 @@ func (l *Ledger) relock() (err error) {
 		_ = l.lock.Close() // never written
 		l.lock = nil
 	}
-	l.lock, err = l.lockByte(l.writer)
+	l.lock, err = l.lockByte(l.writer, l.makeFolder)
 	if err != nil {
 		return err
 	}
 	return l.lock.lock(appendByte)
 }
 
-// lockByte holds one byte of the lock file. It makes no such file while a call is
-// open: a second one, in the place of one that the call has deleted, would exclude nobody.
-func (l *Ledger) lockByte(at uint64) (*lockFile, error) {
+// lockByte holds one byte of the lock file, and makes that file after prepare if
+// there is none. One in the place of a file that a call has deleted would exclude nobody.
+func (l *Ledger) lockByte(at uint64, prepare func() error) (*lockFile, error) {
 	lock, err := lockFolder(l.audit(), at, 0)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return lock, err
 	}
-	open, err := l.backup.Restore()
+	err = l.backup.Steady(func() error {
+		_, err := os.Lstat(filepath.Join(l.audit(), "lock"))
+		return err
+	})
+	create := 0
+	if errors.Is(err, fs.ErrNotExist) {
+		create, err = os.O_CREATE, prepare()
+	}
 	if err != nil {
 		return nil, err
 	}
-	if open {
-		return lockFolder(l.audit(), at, 0)
-	}
-	// A writer does not bring back a project that was removed under it.
-	if _, err := os.Stat(filepath.Dir(l.grit)); err != nil && l.chain != "" {
-		return nil, err
-	}
-	if err := os.MkdirAll(l.audit(), 0o700); err != nil {
-		return nil, err
-	}
-	return lockFolder(l.audit(), at, os.O_CREATE)
+	return lockFolder(l.audit(), at, create)
 }
 
-// begin returns the project's heads, and writes the first if it has no chain.
-// That comes before any segment, so segments without a head are always damage.
-func (l *Ledger) begin() ([]head, error) {
-	heads, err := l.heads()
+func (l *Ledger) makeFolder() error {
+	// A writer does not bring back a project that was removed under it.
+	if _, err := os.Stat(filepath.Dir(l.grit)); err != nil && l.chain != "" {
+		return err
+	}
+	return os.MkdirAll(l.audit(), 0o700)
+}
+
+// begin writes the first head if the project has no chain. That comes before any
+// segment, so segments without a head are always damage.
+func (l *Ledger) begin() (r *reader, heads, interim []head, err error) {
+	r, heads, interim, err = l.signedChain()
 	if errors.Is(err, ErrNoChain) {
-		if open, _ := l.backup.Restore(); open || l.marked() != "" { // withBackup reports its failure
-			return nil, errBackedUp
+		first := head{chain: newChainID(), key: l.key.public}
+		if err := first.write(l.disk, l.key, l.head()); err != nil {
+			return nil, nil, nil, err
 		}
-		heads = []head{{chain: newChainID(), key: l.key.public}}
-		err = heads[0].write(l.disk, l.key, l.head())
+		r, heads, interim, err = l.signedChain()
 	}
 	if err == nil && l.marked() == "" {
 		err = l.mark(l.disk, heads[0].chain)
 	}
-	return heads, err
+	return r, heads, interim, err
 }
 
 // mark notes that the project has a chain, once the chain's head is sure to be found.
@@ -211,10 +190,10 @@ func (f folders) mark(d durable.Disk, chain string) error {
 // useLastSegment makes c's last segment the output, and ends its last line.
 func (l *Ledger) useLastSegment(c *chain) error {
 	if len(c.segments) == 0 {
-		return l.useSegment(1)
+		return l.useSegment(1, os.O_CREATE)
 	}
 	last := &c.segments[len(c.segments)-1]
-	if err := l.useSegment(last.number); err != nil {
+	if err := l.useSegment(last.number, 0); err != nil {
 		return err
 	}
 	if ended, err := endsLine(l.out.File, l.out.size); ended || err != nil {
@@ -237,7 +216,10 @@ func endsLine(f *os.File, size int64) (bool, error) {
 	return last[0] == '\n', err
 }
 
-func (l *Ledger) useSegment(number int) error {
+// useSegment makes a segment the output. create is os.O_CREATE for one that the
+// chain does not have, and otherwise 0: an empty file must not take the place of
+// a segment that a call has just deleted.
+func (l *Ledger) useSegment(number, create int) error {
 	path := filepath.Join(l.audit(), segmentName(number))
 	var st unix.Stat_t
 	if l.out.number == number && unix.Stat(path, &st) == nil && st.Ino == l.out.inode {
@@ -250,11 +232,7 @@ func (l *Ledger) useSegment(number int) error {
 			return err
 		}
 	}
-	// An empty file must not take the place of a segment that a call has just deleted.
-	if _, err := l.backup.Restore(); err != nil {
-		return err
-	}
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|create|unix.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return err
 	}

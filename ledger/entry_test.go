@@ -73,7 +73,7 @@ func TestPromptsAndOutsideChangesAreNotCalls(t *testing.T) {
 	outside := f.add(l, Record{Kind: KindOutside, Window: "between", Changes: changes})
 
 	var ids []ID
-	for c, err := range Entries(f.grit, 0) {
+	for c, err := range f.source().Entries(0) {
 		f.must(err)
 		ids = append(ids, c.ID)
 	}

@@ -26,29 +26,29 @@ func export(f folders, d durable.Disk, dir string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, l.Close()) }()
-	var c *chain
+	var r *reader
 	var h head
 	var file *os.File
 	err = l.atEnd(func() (err error) {
 		h, file = head{chain: l.chain, seq: l.tip.seq, hash: l.tip.hash}, l.out.File
-		c, err = openChain(l.audit())
+		r, err = f.source().in(l.audit())
 		return err
 	})
-	if err == nil {
-		err = l.syncSegment(file)
-	}
 	if err != nil {
 		return err
 	}
-	defer c.close()
-	if err := checkTarget(c, dir); err != nil {
+	defer r.close()
+	if err := l.syncSegment(file); err != nil {
+		return err
+	}
+	if err := checkTarget(r.chain, dir); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	for _, s := range c.segments {
-		if err := copyStart(d, c.path(s.number), filepath.Join(dir, segmentName(s.number)), s.end-s.start); err != nil {
+	for _, s := range r.segments {
+		if err := s.copyTo(d, dir); err != nil {
 			return err
 		}
 	}
@@ -88,14 +88,9 @@ func checkTarget(c *chain, dir string) error {
 	return nil
 }
 
-func copyStart(d durable.Disk, from, to string, size int64) error {
-	in, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	return durable.File{Path: to, Disk: d}.ReplaceWith(func(out *os.File) error {
-		_, err := io.CopyN(out, in, size)
+func (s segment) copyTo(d durable.Disk, dir string) error {
+	return durable.File{Path: filepath.Join(dir, segmentName(s.number)), Disk: d}.ReplaceWith(func(out *os.File) error {
+		_, err := io.CopyN(out, s.file, s.end-s.start)
 		return err
 	})
 }

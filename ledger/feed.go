@@ -3,10 +3,8 @@ package ledger
 import (
 	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
@@ -15,27 +13,20 @@ import (
 // A feed is one pass of [Since] over one chain, as far as that went when the pass began.
 type feed struct {
 	*reader
+	source   Source
 	cursor   Cursor
 	head     head // the newest
 	tip      tip
 	replaced bool // the chain was set aside, so none of its calls will get a result
 }
 
-// openFeed starts at the chain's beginning if the cursor is another chain's.
-func openFeed(dir string, heads []head, from Cursor) (*feed, error) {
+// newFeed starts at the chain's beginning if the cursor is another chain's.
+func (f folders) newFeed(r *reader, heads []head, from Cursor) (*feed, error) {
 	if from.Chain != heads[0].chain {
 		from = Cursor{Chain: heads[0].chain}
 	}
-	r, err := openReader(dir)
-	if err != nil {
-		return nil, err
-	}
-	f := &feed{reader: r, cursor: from}
-	if err := f.check(r.binding(heads)); err != nil {
-		r.close()
-		return nil, err
-	}
-	return f, nil
+	pass := &feed{reader: r, source: f.source(), cursor: from}
+	return pass, pass.check(r.binding(heads))
 }
 
 // check verifies all that the pass will read, and finds its end.
@@ -68,8 +59,9 @@ func (f *feed) check(heads []head) error {
 		}
 	}
 	// A head vouches that its records are on disk. An interim one does not.
+	// Each segment before the last was synced when it was full.
 	if f.tip.seq > heads[0].seq && f.tip.seq > f.cursor.Seq {
-		return f.syncEnd()
+		return f.segments[len(f.segments)-1].file.Sync()
 	}
 	return nil
 }
@@ -93,15 +85,6 @@ func (f *feed) holdsCursor() error {
 	}
 	return hint.With(fmt.Errorf("the audit chain was %s record %d, where the last run stopped", what, f.cursor.Seq),
 		"`grit audit verify --head FILE` checks it against a head that was kept elsewhere; put back a good copy, or run `grit audit restart`")
-}
-
-// syncEnd syncs the last segment. Each one before it was synced when it was full.
-func (f *feed) syncEnd() error {
-	file, err := os.Open(f.path(f.segments[len(f.segments)-1].number))
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
 }
 
 // run yields the items. The cursor stays put until all that concerns earlier
@@ -270,11 +253,14 @@ func (f *feed) hasEnded(c *Call) (bool, error) {
 
 // answeredSince reports whether a call has a result among the records that this pass does not see.
 func (f *feed) answeredSince(id ID) (bool, error) {
-	now, err := openChain(f.dir)
-	if err != nil || now.size() == f.size() && len(f.tip.torn) == 0 {
+	now, err := f.source.in(f.dir)
+	if err != nil {
 		return false, err
 	}
 	defer now.close()
+	if now.size() == f.size() && len(f.tip.torn) == 0 {
+		return false, nil
+	}
 	end, err := now.seek(f.tip.seq)
 	if err != nil {
 		return false, err

@@ -97,7 +97,12 @@ func FuzzChain(f *testing.F) {
 			return
 		}
 		plain := bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-		if _, err := verify(x.audit(), []head{h}, Trust{}); err == nil && !bytes.HasPrefix(plain, bytes.TrimSpace(segment)) {
+		c, err := openChain(x.audit())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer c.close()
+		if _, err := verify(c, []head{h}, Trust{}); err == nil && !bytes.HasPrefix(plain, bytes.TrimSpace(segment)) {
 			t.Fatal("a changed chain verifies")
 		}
 	})

@@ -232,9 +232,11 @@ func (f folders) heads() ([]head, error) {
 // missingHead tells a chain that was lost from one that was never begun.
 func missingHead(dir string, known bool) error {
 	c, err := openChain(dir)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	c.close()
+	switch {
 	case len(c.segments) > 0:
 		return damaged(fmt.Errorf("%s is missing", filepath.Join(dir, "head")))
 	case known:

@@ -122,7 +122,7 @@ func (l *Ledger) append(r *Record) (id ID, file *os.File, err error) {
 	case KindStart, KindPolicy, KindCall, KindRollback, KindEvent, KindPrompt, KindOutside:
 	case KindResult, KindChanges:
 		if h.ref == 0 && h.window {
-			h.ref, err = ownerOf(l.audit(), r.Window)
+			h.ref, err = l.source().ownerOf(r.Window)
 			if err != nil {
 				return 0, nil, err
 			}

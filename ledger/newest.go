@@ -6,17 +6,17 @@ import (
 	"time"
 )
 
-// Newest yields what [Entries] does, newest first. Its cost follows how far it is read, and not the chain's length.
-func Newest(gritDir string) iter.Seq2[*Call, error] {
-	return reading(gritDir, func(r *reader, yield func(*Call) bool) error {
+// Newest yields what [Source.Entries] does, newest first. Its cost follows how far it is read, and not the chain's length.
+func (s Source) Newest() iter.Seq2[*Call, error] {
+	return s.reading(func(r *reader, yield func(*Call) bool) error {
 		return r.backward(func(e entry) ID { return e.seq }, yield)
 	})
 }
 
 // NewestWithWindows yields the calls and rollbacks that have a snapshot window,
 // newest first. It passes over long runs of other records without reading them.
-func NewestWithWindows(gritDir string) iter.Seq2[*Call, error] {
-	return reading(gritDir, func(r *reader, yield func(*Call) bool) error {
+func (s Source) NewestWithWindows() iter.Seq2[*Call, error] {
+	return s.reading(func(r *reader, yield func(*Call) bool) error {
 		return r.backward(func(e entry) ID { return undoList(e.lists()) }, func(c *Call) bool {
 			return c.Window == "" || c.Kind == KindOutside || yield(c)
 		})
@@ -54,9 +54,9 @@ func (r *reader) backward(newest func(entry) ID, yield func(*Call) bool) error {
 	return err
 }
 
-// Rollbacks yields each rollback whose id is at least from, oldest first. It is much quicker than [Calls].
-func Rollbacks(gritDir string, from ID) iter.Seq2[*Call, error] {
-	return reading(gritDir, func(r *reader, yield func(*Call) bool) error {
+// Rollbacks yields each rollback whose id is at least from, oldest first. It is much quicker than [Source.Calls].
+func (s Source) Rollbacks(from ID) iter.Seq2[*Call, error] {
+	return s.reading(func(r *reader, yield func(*Call) bool) error {
 		start, err := r.seek(from)
 		if err != nil {
 			return err
@@ -79,29 +79,32 @@ func Rollbacks(gritDir string, from ID) iter.Seq2[*Call, error] {
 
 // FirstSince returns the id from which on the records were made at or after t.
 // It bisects, and so takes it that the clock was never set back past t.
-func FirstSince(gritDir string, t time.Time) (ID, error) {
-	return inChain(segmentsIn(gritDir), func(r *reader) (ID, error) {
-		first := ID(1)
-		for low, high := int64(0), r.size(); low < high; {
-			middle := low + (high-low)/2
-			e, err := r.first(middle)
-			if err != nil {
-				return 0, err
-			}
-			if e.seq == 0 {
-				high = middle
-				continue
-			}
-			s, err := decode(e.text)
-			if err != nil {
-				return 0, err
-			}
-			if s.Time.Before(t) {
-				first, low = e.seq+1, e.end
-			} else {
-				high = middle
-			}
+func (s Source) FirstSince(t time.Time) (ID, error) {
+	r, err := s.current()
+	if err != nil {
+		return 0, err
+	}
+	defer r.close()
+	first := ID(1)
+	for low, high := int64(0), r.size(); low < high; {
+		middle := low + (high-low)/2
+		e, err := r.first(middle)
+		if err != nil {
+			return 0, err
 		}
-		return first, nil
-	})
+		if e.seq == 0 {
+			high = middle
+			continue
+		}
+		stored, err := decode(e.text)
+		if err != nil {
+			return 0, err
+		}
+		if stored.Time.Before(t) {
+			first, low = e.seq+1, e.end
+		} else {
+			high = middle
+		}
+	}
+	return first, nil
 }

@@ -4,11 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/grit-mcp/grit/internal/base/hint"
 )
@@ -16,40 +13,10 @@ import (
 // ErrNoCall means that no call or rollback has the id asked for.
 var ErrNoCall = errors.New("there is no call")
 
-// A reader merges calls. It writes nothing, blocks no writer, and does not verify.
-type reader struct {
-	*chain
-	lock *lockFile
-}
-
-func openReader(dir string) (*reader, error) {
-	c, err := openChain(dir)
-	if err != nil {
-		return nil, err
-	}
-	lock, _ := openLock(dir, os.O_RDONLY) // without it, no writer is alive
-	return &reader{c, lock}, nil
-}
-
-func (r *reader) close() {
-	r.chain.close()
-	if r.lock != nil {
-		_ = r.lock.Close() // only read
-	}
-}
-
-// segmentsIn returns the folder that holds the chain of a project's .grit/, or of an export.
-func segmentsIn(dir string) string {
-	if _, err := os.Lstat(filepath.Join(dir, segmentName(1))); err == nil {
-		return dir
-	}
-	return folders{grit: dir}.audit()
-}
-
-// reading yields what read finds in a project's chain, and then its error, if it has one.
-func reading(gritDir string, read func(r *reader, yield func(*Call) bool) error) iter.Seq2[*Call, error] {
+// reading yields what read finds in the current chain, and then its error, if it has one.
+func (s Source) reading(read func(r *reader, yield func(*Call) bool) error) iter.Seq2[*Call, error] {
 	return func(yield func(*Call, error) bool) {
-		r, err := openReader(segmentsIn(gritDir))
+		r, err := s.current()
 		if err == nil {
 			defer r.close()
 			err = read(r, func(c *Call) bool { return yield(c, nil) })
@@ -60,11 +27,17 @@ func reading(gritDir string, read func(r *reader, yield func(*Call) bool) error)
 	}
 }
 
+// Calls is [Source.Calls] with no key folder.
+func Calls(gritDir string, from ID) iter.Seq2[*Call, error] { return Source{Dir: gritDir}.Calls(from) }
+
+// Find is [Source.Find] with no key folder.
+func Find(gritDir, id string) (*Call, error) { return Source{Dir: gritDir}.Find(id) }
+
 // Calls yields each call and rollback whose id is at least from, oldest first.
 // A project with no chain has none.
-func Calls(gritDir string, from ID) iter.Seq2[*Call, error] {
+func (s Source) Calls(from ID) iter.Seq2[*Call, error] {
 	return func(yield func(*Call, error) bool) {
-		for c, err := range Entries(gritDir, from) {
+		for c, err := range s.Entries(from) {
 			if (err != nil || c.Kind == KindCall || c.Kind == KindRollback) && !yield(c, err) {
 				return
 			}
@@ -73,8 +46,8 @@ func Calls(gritDir string, from ID) iter.Seq2[*Call, error] {
 }
 
 // Entries is like Calls, but also yields prompts and outside changes.
-func Entries(gritDir string, from ID) iter.Seq2[*Call, error] {
-	return reading(gritDir, func(r *reader, yield func(*Call) bool) error { return r.merge(from, maxSeq, yield) })
+func (s Source) Entries(from ID) iter.Seq2[*Call, error] {
+	return s.reading(func(r *reader, yield func(*Call) bool) error { return r.merge(from, maxSeq, yield) })
 }
 
 // merge passes on the calls with ids from..to.
@@ -175,52 +148,56 @@ func (r *reader) findLast() (*Call, error) {
 // which may be in a chain that was set aside. The id "last" is the newest call
 // with a window that left a file changed, or was interrupted; it is never any of
 // the others. The cost barely grows with the chain.
-func Find(gritDir, id string) (*Call, error) {
-	audit := segmentsIn(gritDir)
+func (s Source) Find(id string) (*Call, error) {
+	r, err := s.current()
+	if err != nil {
+		return nil, err
+	}
+	defer r.close()
 	if id == "last" {
-		return inChain(audit, (*reader).findLast)
+		return r.findLast()
 	}
 	if n, err := strconv.ParseUint(id, 10, 64); err == nil && n < maxSeq {
-		for _, dir := range append([]string{audit}, setAside(gritDir)...) {
-			if c, err := inChain(dir, func(r *reader) (*Call, error) { return r.find(ID(n)) }); c != nil || err != nil {
-				return c, err
-			}
+		c, err := r.find(ID(n))
+		if c == nil && err == nil {
+			c, err = s.findSetAside(ID(n))
+		}
+		if c != nil || err != nil {
+			return c, err
 		}
 	}
 	return nil, hint.With(fmt.Errorf("%w with the id %q", ErrNoCall, id), "`grit log` lists the calls; `last` is the newest that changed a file")
 }
 
-func inChain[T any](dir string, read func(*reader) (T, error)) (none T, _ error) {
-	r, err := openReader(dir)
-	if err != nil {
-		return none, err
-	}
-	defer r.close()
-	return read(r)
-}
-
-// setAside returns the folders of earlier chains.
-func setAside(gritDir string) (dirs []string) {
-	entries, _ := os.ReadDir(gritDir) // reading the current chain reports any fault
-	for _, e := range slices.Backward(entries) {
-		if e.IsDir() && strings.HasPrefix(e.Name(), asidePrefix) {
-			dirs = append(dirs, filepath.Join(gritDir, e.Name()))
+func (s Source) findSetAside(id ID) (*Call, error) {
+	for _, dir := range s.setAside() {
+		r, err := s.in(dir)
+		if err != nil {
+			return nil, err
+		}
+		c, err := r.find(id)
+		r.close()
+		if c != nil || err != nil {
+			return c, err
 		}
 	}
-	return dirs
+	return nil, nil
 }
 
 // ownerOf returns the call or rollback that has a window, or 0.
-func ownerOf(dir, window string) (ID, error) {
-	return inChain(dir, func(r *reader) (ID, error) {
-		for e, err := range r.list(undoList) {
-			if err != nil {
-				return 0, err
-			}
-			if s, err := decode(e.text); err != nil || s.Window == window {
-				return e.seq, err
-			}
+func (s Source) ownerOf(window string) (ID, error) {
+	r, err := s.current()
+	if err != nil {
+		return 0, err
+	}
+	defer r.close()
+	for e, err := range r.list(undoList) {
+		if err != nil {
+			return 0, err
 		}
-		return 0, nil
-	})
+		if stored, err := decode(e.text); err != nil || stored.Window == window {
+			return e.seq, err
+		}
+	}
+	return 0, nil
 }

@@ -22,7 +22,7 @@ func Restart(gritDir, keyDir string) (aside string, err error) {
 func restart(f folders, d durable.Disk) (aside string, err error) {
 	reason := "the chain was sound"
 	switch _, err := Verify(f.grit, f.keys, Trust{}); {
-	case errors.Is(err, ErrNoChain) && len(setAside(f.grit)) == 0:
+	case errors.Is(err, ErrNoChain) && len(f.source().setAside()) == 0:
 		return "", err
 	case err != nil:
 		reason = err.Error()
@@ -67,7 +67,7 @@ func restart(f folders, d durable.Disk) (aside string, err error) {
 // damaged, so errors only mean that there is less.
 func (f folders) highestSeq() (highest ID) {
 	heads, _ := f.copies(f.marked(), new(headParser))
-	for _, dir := range append(setAside(f.grit), f.audit()) {
+	for _, dir := range append(f.source().setAside(), f.audit()) {
 		if h, err := readHead(filepath.Join(dir, "head")); err == nil {
 			copies, _ := f.copies(h.chain, new(headParser))
 			heads = append(append(heads, h), copies...)

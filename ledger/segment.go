@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -23,16 +25,16 @@ func segmentName(n int) string { return fmt.Sprintf("%06d.jsonl", n) }
 
 type segment struct {
 	number     int
+	file       *os.File
 	start, end int64 // offsets in the whole chain
 }
 
 // A chain reads the segments as one run of bytes, as far as they went when it
-// was opened. It needs no lock, since those bytes never change.
+// was opened. It needs no lock, since those bytes never change. It holds every
+// segment open, since a guarded call may delete them while it is being read.
 type chain struct {
 	dir      string
 	segments []segment
-	file     *os.File // the one read last
-	number   int
 }
 
 func openChain(dir string) (*chain, error) {
@@ -49,19 +51,31 @@ func openChain(dir string) (*chain, error) {
 	slices.Sort(numbers)
 	c := &chain{dir: dir}
 	for _, n := range numbers {
-		info, err := os.Stat(c.path(n))
-		if err != nil {
+		if err := c.add(n); err != nil {
+			c.close()
 			return nil, err
 		}
-		if !info.Mode().IsRegular() {
-			return nil, damaged(fmt.Errorf("%s is not a regular file", c.path(n)))
-		}
-		c.segments = append(c.segments, segment{n, c.size(), c.size() + info.Size()})
 	}
 	return c, nil
 }
 
-func (c *chain) path(n int) string { return filepath.Join(c.dir, segmentName(n)) }
+func (c *chain) add(number int) error {
+	// Without O_NONBLOCK, a pipe in the file's place would stall the reader.
+	f, err := os.OpenFile(filepath.Join(c.dir, segmentName(number)), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	info, err := f.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = damaged(fmt.Errorf("%s is not a regular file", f.Name()))
+	}
+	if err != nil {
+		_ = f.Close() // only opened
+		return err
+	}
+	c.segments = append(c.segments, segment{number, f, c.size(), c.size() + info.Size()})
+	return nil
+}
 
 func (c *chain) size() int64 {
 	if len(c.segments) == 0 {
@@ -71,22 +85,9 @@ func (c *chain) size() int64 {
 }
 
 func (c *chain) close() {
-	if c.file != nil {
-		_ = c.file.Close() // only read
-		c.file, c.number = nil, 0
+	for _, s := range c.segments {
+		_ = s.file.Close() // only read
 	}
-}
-
-func (c *chain) readAt(s segment, p []byte, offset int64) (n int, err error) {
-	if c.number != s.number {
-		c.close()
-		c.file, err = os.Open(c.path(s.number))
-		if err != nil {
-			return 0, err
-		}
-		c.number = s.number
-	}
-	return c.file.ReadAt(p, offset-s.start)
 }
 
 // A line is valid until the next one is read.
@@ -113,7 +114,7 @@ func (c *chain) lines(from int64) iter.Seq2[line, error] {
 						buf = make([]byte, max(2*len(buf), 4096))
 					}
 					kept := copy(buf, unread)
-					got, err := c.readAt(s, buf[kept:min(int64(len(buf)), left)], at+int64(kept))
+					got, err := s.file.ReadAt(buf[kept:min(int64(len(buf)), left)], at-s.start+int64(kept))
 					if err == io.EOF { // a failed write was taken back
 						s.end = at + int64(kept+got)
 					} else if err != nil {

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"os"
 	"time"
 
 	"github.com/grit-mcp/grit/internal/base/durable"
@@ -28,7 +27,7 @@ func (l *Ledger) sign() error {
 
 	err := l.syncSegment(file)
 	if err == nil {
-		err = l.withBackup(func() error { return l.moveHead(h) })
+		err = l.backup.Retry(func() error { return l.moveHead(h) })
 	}
 
 	l.mu.Lock()
@@ -53,30 +52,17 @@ func (l *Ledger) retrySign() error {
 }
 
 func (l *Ledger) moveHead(h head) error {
-	open, err := l.backup.Restore()
-	if err != nil {
-		return err
-	}
-	// As in lockByte, no lock file is made while a call is open.
-	create := os.O_CREATE
-	if open {
-		create = 0
-	}
-	lock, err := lockFolder(l.audit(), headByte, create)
+	lock, err := l.lockByte(headByte, func() error { return nil })
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	heads, err := l.heads()
+	r, heads, _, err := l.signedChain()
+	defer r.close()
 	if err != nil || heads[0].chain != h.chain { // the chain was set aside
 		return err
 	}
-	c, err := openChain(l.audit())
-	if err != nil {
-		return err
-	}
-	defer c.close()
-	newest, err := c.holds(append(heads, h))
+	newest, err := r.holds(append(heads, h))
 	if err != nil || newest.seq > h.seq {
 		return err
 	}

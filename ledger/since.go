@@ -58,32 +58,35 @@ func Since(gritDir, keyDir string, from Cursor) iter.Seq2[Item, error] {
 var errStopped = errors.New("the caller wants no more")
 
 func (f folders) since(from Cursor, yield func(Item) error) error {
-	heads, err := f.heads()
+	r, heads, interim, err := f.signedChain()
 	if errors.Is(err, ErrNoChain) {
 		return f.noChain(err)
 	}
 	if err != nil {
 		return err
 	}
-	heads = append(heads, f.interimHeads(heads[0])...)
+	defer r.close()
 	if from.Chain != "" && from.Chain != heads[0].chain {
 		if err := f.finishReplaced(from, yield); err != nil {
 			return err
 		}
 	}
-	current, err := openFeed(f.audit(), heads, from)
+	current, err := f.newFeed(r, append(heads, interim...), from)
 	if err != nil {
 		return err
 	}
-	defer current.close()
 	return current.run(yield)
 }
 
 // finishReplaced yields the rest of the cursor's chain, and any that came between that and the project's.
 func (f folders) finishReplaced(from Cursor, yield func(Item) error) error {
 	var heads []head
-	for _, dir := range setAside(f.grit) {
-		h, err := readHead(filepath.Join(dir, "head"))
+	for _, dir := range f.source().setAside() {
+		var h head
+		err := f.source().steady(func() (err error) {
+			h, err = readHead(filepath.Join(dir, "head"))
+			return err
+		})
 		if err == nil && (h.chain == from.Chain || h.seq > from.Seq) {
 			heads = append(heads, h)
 		}
@@ -98,15 +101,19 @@ func (f folders) finishReplaced(from Cursor, yield func(Item) error) error {
 	}
 	for _, h := range heads {
 		dir := filepath.Dir(h.path)
-		old, err := openFeed(dir, withOwnInterim(dir, h), from)
+		var old *feed
+		r, err := f.source().in(dir)
+		if err == nil {
+			old, err = f.newFeed(r, withOwnInterim(dir, h), from)
+		}
 		if err != nil {
 			err = skip(fmt.Errorf("chain %s was set aside in %s, and does not verify: %w", h.chain, filepath.Base(dir), err))
 		} else {
 			old.replaced = true
 			err = old.run(yield)
 			from = old.cursor
-			old.close()
 		}
+		r.close()
 		if err != nil {
 			return err
 		}

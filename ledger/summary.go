@@ -13,29 +13,26 @@ type Summary struct {
 // Summarise looks only at the ends of a project's chain, and writes nothing.
 // It fails with ErrNoChain if there is none, and if the chain has lost a head.
 func Summarise(gritDir, keyDir string) (Summary, error) {
-	f := folders{gritDir, keyDir}
-	heads, err := f.heads()
+	r, heads, interim, err := folders{gritDir, keyDir}.signedChain()
 	if err != nil {
 		return Summary{}, err
 	}
-	heads = append(heads, f.interimHeads(heads[0])...)
-	return inChain(f.audit(), func(r *reader) (Summary, error) {
-		signed, err := r.holds(r.binding(heads))
-		if err != nil {
-			return Summary{}, err
-		}
-		first, err := r.first(0)
-		if err != nil || first.seq == 0 {
-			return Summary{}, err
-		}
-		last, err := r.last()
-		if err != nil {
-			return Summary{}, err
-		}
-		s, err := decode(last.text)
-		if err != nil {
-			return Summary{}, err
-		}
-		return Summary{uint64(last.seq - min(first.seq, last.seq) + 1), uint64(last.seq - min(signed.seq, last.seq)), r.size(), s.Time}, nil
-	})
+	defer r.close()
+	signed, err := r.holds(r.binding(append(heads, interim...)))
+	if err != nil {
+		return Summary{}, err
+	}
+	first, err := r.first(0)
+	if err != nil || first.seq == 0 {
+		return Summary{}, err
+	}
+	last, err := r.last()
+	if err != nil {
+		return Summary{}, err
+	}
+	s, err := decode(last.text)
+	if err != nil {
+		return Summary{}, err
+	}
+	return Summary{uint64(last.seq - min(first.seq, last.seq) + 1), uint64(last.seq - min(signed.seq, last.seq)), r.size(), s.Time}, nil
 }

@@ -50,14 +50,15 @@ type Report struct {
 // head's second copy. The error names the first bad record. It writes nothing.
 func Verify(gritDir, keyDir string, trust Trust) (*Report, error) {
 	f := folders{gritDir, keyDir}
-	heads, err := f.heads()
+	r, heads, interim, err := f.signedChain()
 	if errors.Is(err, ErrNoChain) {
 		return nil, f.noChain(err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	report, err := verify(f.audit(), slices.Concat(heads, f.interimHeads(heads[0])), trust)
+	defer r.close()
+	report, err := verify(r.chain, slices.Concat(heads, interim), trust)
 	if err != nil {
 		return nil, err
 	}
@@ -76,15 +77,16 @@ func VerifyCopy(dir string, trust Trust) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return verify(dir, withOwnInterim(dir, h), trust)
-}
-
-func verify(dir string, heads []head, trust Trust) (*Report, error) {
+	heads := withOwnInterim(dir, h)
 	c, err := openChain(dir)
 	if err != nil {
 		return nil, err
 	}
 	defer c.close()
+	return verify(c, heads, trust)
+}
+
+func verify(c *chain, heads []head, trust Trust) (*Report, error) {
 	heads = c.binding(heads)
 	v := verifier{Report: Report{Chain: heads[0].chain, Signers: []string{heads[0].key}}}
 	for _, h := range heads {

@@ -124,10 +124,9 @@ func (o *objects) roll() error {
 	return o.failed
 }
 
-// createPack fails if the pack exists. It can, if a call deleted the store after
-// this process last looked, and another has put it back.
+// createPack first puts back the store's folder, if a call has deleted it since this process last looked.
 func (o *objects) createPack(number uint32) error {
-	if _, err := o.backup.Restore(); err != nil {
+	if err := o.backup.Restore(); err != nil {
 		return err
 	}
 	f, err := os.OpenFile(o.path(packName(number)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)

@@ -52,7 +52,7 @@ func newFlock(path string) *flock.Flock {
 }
 
 // lockFile opens the file afresh each time, in case the store has been deleted.
-func (l lock) lockFile(ctx context.Context) (unlock func(), err error) {
+func (l lock) lockFile(ctx context.Context) (*flock.Flock, error) {
 	f := newFlock(l.path)
 	locked, err := f.TryLock()
 	if !locked && err == nil {
@@ -64,7 +64,7 @@ func (l lock) lockFile(ctx context.Context) (unlock func(), err error) {
 	if l.path == l.waiter.storeLock {
 		l.waiter.forget()
 	}
-	return func() { _ = f.Unlock() }, nil // closing the file unlocks it whatever happens
+	return f, nil
 }
 
 // waitFor leaves the kernel to queue the processes. That wait cannot be cut

@@ -105,20 +105,6 @@ func (o *objects) setLast(p *pack) {
 	o.last, o.out, o.synced = p, nil, 0
 }
 
-// refreshWhole is refresh for a store that a guarded call may be deleting. A view
-// that lacked some packs would lead to writes in the wrong one.
-func (o *objects) refreshWhole() error {
-	for {
-		err := o.refresh()
-		repaired, repairErr := o.backup.Repair()
-		if !repaired || repairErr != nil {
-			return errors.Join(err, repairErr)
-		}
-		o.epoch++
-		o.close()
-	}
-}
-
 // refresh catches up with what other processes did while the lock was free.
 func (o *objects) refresh() error {
 	entries, err := os.ReadDir(o.dir)

@@ -5,6 +5,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // The turn lets one call or rollback at a time work on the files, so that each change has one author.
@@ -19,7 +21,7 @@ func (s *Store) takeTurn(ctx context.Context) (release func(), err error) {
 	if err := s.turn.enter(ctx); err != nil {
 		return nil, err
 	}
-	unlock, err := s.objects.lockWhole(ctx, func(ctx context.Context) (func(), error) {
+	unlock, err := s.objects.lockWhole(ctx, func(ctx context.Context) (*flock.Flock, error) {
 		if err := os.MkdirAll(s.markers.dir(), 0o700); err != nil {
 			return nil, err
 		}
@@ -49,12 +51,12 @@ func (t *turn) setDeadline(after time.Duration) {
 const noDeadline = 24 * time.Hour
 
 // acquire locks the turn's file, and starts again whenever that file is replaced.
-func (t *turn) acquire(ctx context.Context) (unlock func(), err error) {
+func (t *turn) acquire(ctx context.Context) (*flock.Flock, error) {
 	for {
 		before, _ := os.Lstat(t.path)
 		wait, cancel := context.WithCancel(ctx)
 		go t.watch(wait, before, cancel)
-		unlock, err := t.lockFile(wait)
+		held, err := t.lockFile(wait)
 		replaced := wait.Err() != nil && ctx.Err() == nil
 		cancel()
 		if err != nil && !replaced {
@@ -64,9 +66,9 @@ func (t *turn) acquire(ctx context.Context) (unlock func(), err error) {
 		}
 		if now, _ := os.Lstat(t.path); os.SameFile(before, now) {
 			t.setDeadline(noDeadline)
-			return unlock, nil
+			return held, nil
 		}
-		unlock()
+		_ = held.Unlock() // closing the file unlocks it whatever happens
 	}
 }
 

@@ -17,9 +17,9 @@ func (f *fixture) holdStore() (release func()) {
 	other := f.open()
 	endTurn, err := other.takeTurn(background)
 	f.must(err)
-	unlock, err := other.lock.lockFile(background)
+	held, err := other.lock.lockFile(background)
 	f.must(err)
-	release = sync.OnceFunc(func() { unlock(); endTurn() })
+	release = sync.OnceFunc(func() { held.Unlock(); endTurn() })
 	f.Cleanup(release)
 	return release
 }

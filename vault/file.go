@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/grit-mcp/grit/internal/base/backup"
 	"github.com/grit-mcp/grit/internal/base/durable"
 	"github.com/grit-mcp/grit/internal/base/hint"
 )
@@ -39,7 +40,12 @@ func readText(path string) ([]byte, error) {
 }
 
 func (v *Vault) read() (map[string]string, error) {
-	data, err := readText(v.path())
+	var data []byte
+	// A guarded call may be deleting the file, and a vault that was taken for empty would be written over.
+	err := backup.Of(v.dir, v.keyDir).Steady(func() (err error) {
+		data, err = readText(v.path())
+		return err
+	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return map[string]string{}, nil
 	}

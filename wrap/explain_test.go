@@ -78,7 +78,7 @@ func (w *world) draw() {
 	}
 	w.setPolicy("", "")
 
-	store := state.Open(w.project.Path("state"))
+	store := state.Open(w.project.Path("state"), nil)
 	id, err := store.Put(state.Value{Agent: "default", Label: state.Label{Untrusted: "a page"}, JSON: []byte(`"src/page"`)})
 	w.must(err)
 	w.value = "var://" + id
@@ -153,7 +153,7 @@ func TestExplainAgreesWithTheGateAndWritesNothing(t *testing.T) {
 				w.must(err)
 			}
 			if again = verdict.Outcome == "held"; again {
-				store := state.Open(w.project.Path("state"))
+				store := state.Open(w.project.Path("state"), nil)
 				held, err := store.Find(refusal.ID)
 				w.must(err)
 				_, err = store.Approve(held)
@@ -187,7 +187,7 @@ func TestRestrictionNeverAllowsADeniedCall(t *testing.T) {
 			w.setPolicy("", fmt.Sprintf("[servers.s.tools.%q]\naction = \"deny\"", w.oneOf("a*", "*", "un*")))
 		case "token":
 			var err error
-			w.config.Token, _, err = token.Open(w.project.Keys(), w.project.Path("state")).Issue("default", []string{w.oneOf("a", "*", "s/[bc]", "undeclared")}, time.Hour)
+			w.config.Token, _, err = token.Open(w.project.Keys(), w.project.Path("state"), nil).Issue("default", []string{w.oneOf("a", "*", "s/[bc]", "undeclared")}, time.Hour)
 			w.must(err)
 		case "cedar":
 			rules := w.oneOf("permit", "forbid") + " (principal, action, resource) when { " +

@@ -22,19 +22,9 @@ type currentPolicy struct {
 // currentPolicy picks up an edit to the policy.
 func (g *Gate) currentPolicy() *currentPolicy {
 	p := &currentPolicy{gate: g, rules: g.rules.Load()}
-	// What an open call has deleted comes back first, so that it is not taken for an
-	// edit. It may be deleted at the very moment of a reload, which is then made again.
-	const tries = 3
-	for range tries {
-		p.err = cmp.Or(g.project.Own.Check(), g.unloaded)
-		if p.err != nil || !p.rules.outdated() {
-			break
-		}
-		wasProtecting := g.project.Own.Protecting() // the call may end, and put it back, during the reload
+	p.err = cmp.Or(g.project.Own.Check(), g.unloaded)
+	if p.err == nil && p.rules.outdated() {
 		p.rules, p.err = g.reload()
-		if !wasProtecting && !g.project.Own.Protecting() {
-			break
-		}
 	}
 	if child := &p.rules.server.Child; p.err == nil && g.started != nil && g.started != child && !g.started.Equal(*child) {
 		p.err = hint.With(errors.New("an edit to the policy changed the server's environment or sandbox, which are fixed when it starts"),

@@ -79,7 +79,7 @@ func (h *hookGate) read(ticket []byte) (stored storedCall, g *Gate, err error) {
 
 // Unended makes tickets from the ledger, which has enough to measure a call and to screen its output.
 func (h *hookGate) Unended(conversation string, since time.Time) (passes []host.Pass, err error) {
-	for call, err := range ledger.Newest(h.own.project.Path()) {
+	for call, err := range h.own.project.Chain().Newest() {
 		if err != nil {
 			return nil, err
 		}

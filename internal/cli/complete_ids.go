@@ -32,7 +32,7 @@ func completeIDs(command *cli.Command, dir, current string) {
 		start = first + ".."
 	}
 	offered, seen := 0, 0
-	for entry, err := range ledger.Newest(p.Path()) {
+	for entry, err := range p.Chain().Newest() {
 		if err != nil || offered == most || seen == searched {
 			return
 		}

@@ -61,7 +61,7 @@ func hookHost(p *project.Project) builtin.Hook {
 			if err != nil {
 				return "", err
 			}
-			return history.Notice(in.Path(), conversation)
+			return history.Notice(in.Chain(), conversation)
 		},
 	}
 }

@@ -115,7 +115,7 @@ func listCalls(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	log, err := history.OpenLog(p.Path(), filter)
+	log, err := history.OpenLog(p.Chain(), filter)
 	if err != nil {
 		return err
 	}

@@ -75,23 +75,23 @@ func recheck(c *cli.Context) error {
 }
 
 // recheckSource returns the project whose upper layers and Cedar file are used, and the folder that has the calls.
-func recheckSource(c *cli.Context) (*project.Project, string, error) {
+func recheckSource(c *cli.Context) (*project.Project, ledger.Source, error) {
 	if !c.IsSet("from") {
 		p, err := existingProject()
 		if err != nil {
-			return nil, "", err
+			return nil, ledger.Source{}, err
 		}
-		return p, p.Path(), nil
+		return p, p.Chain(), nil
 	}
-	dir := c.String("from")
-	for _, err := range ledger.Records(dir, ledger.KindCall) {
+	export := ledger.Source{Dir: c.String("from")}
+	for _, err := range export.Records(ledger.KindCall) {
 		if err != nil {
-			return nil, "", misuse(err)
+			return nil, export, misuse(err)
 		}
 		p, err := project.Find(".", projectOptions())
-		return p, dir, misuse(err)
+		return p, export, misuse(err)
 	}
-	return nil, "", misuse(hint.With(errors.New(filepath.Clean(dir)+" holds no recorded call"), "give a folder that `grit audit export` has written"))
+	return nil, export, misuse(hint.With(errors.New(filepath.Clean(export.Dir)+" holds no recorded call"), "give a folder that `grit audit export` has written"))
 }
 
 // A recheckEntry is one line of `recheck --json`.

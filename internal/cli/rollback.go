@@ -86,7 +86,7 @@ func rollback(c *cli.Context) error {
 
 // rollbackTarget returns the call or rollback whose window is to be undone.
 func rollbackTarget(p *project.Project, id string, andLater bool) (*ledger.Call, error) {
-	call, err := ledger.Find(p.Path(), id)
+	call, err := p.Chain().Find(id)
 	switch {
 	case err != nil:
 		return nil, err
@@ -95,7 +95,7 @@ func rollbackTarget(p *project.Project, id string, andLater bool) (*ledger.Call,
 	case call.Window != "" && call.Outcome != ledger.Denied: // a failed disk may have left its window open
 		return call, nil
 	case andLater:
-		for later, err := range ledger.Calls(p.Path(), call.ID) {
+		for later, err := range p.Chain().Calls(call.ID) {
 			if err != nil || later.Window != "" {
 				return later, err
 			}

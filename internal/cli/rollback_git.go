@@ -23,7 +23,7 @@ func adviseOnGit(p *project.Project, target *ledger.Call, how snap.Rollback) git
 	}
 	moves := slices.Clone(target.Refs)
 	if how.AndLater {
-		for later, err := range ledger.Calls(p.Path(), target.ID+1) {
+		for later, err := range p.Chain().Calls(target.ID + 1) {
 			// Advice for only some of the calls would mislead.
 			if err != nil {
 				return gitAdvice{}

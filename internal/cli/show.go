@@ -53,7 +53,7 @@ func showCall(c *cli.Context) error {
 		return err
 	}
 	endOpenCalls(c, p, false)
-	entry, err := history.Find(p.Path(), c.Args().First())
+	entry, err := history.Find(p.Chain(), c.Args().First())
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/project"
-	"github.com/grit-mcp/grit/ledger"
 )
 
 func snapshotsCommand() *cli.Command {
@@ -70,7 +69,7 @@ func callsOf(p *project.Project, windows []string) (ids []string) {
 		return nil
 	}
 	slices.Sort(windows)
-	for call, err := range ledger.Calls(p.Path(), 0) {
+	for call, err := range p.Chain().Calls(0) {
 		if err != nil {
 			notef("cannot name all the calls that are affected: %v", err)
 			break

@@ -90,7 +90,7 @@ func noteOpenCalls(c *cli.Context, p *project.Project, conversation string, mask
 		notef("cannot look at the calls that are open: %v", err)
 	}
 	for _, record := range records {
-		call, err := ledger.Find(p.Path(), ledger.ID(record).String())
+		call, err := p.Chain().Find(ledger.ID(record).String())
 		if err != nil || call.Outcome != ledger.Running || call.Window == "" || conversation != "" && call.Conversation != conversation {
 			continue
 		}

@@ -88,7 +88,7 @@ type group struct {
 
 func newChooser(ctx context.Context, p *project.Project, choice Choice) *chooser {
 	c := &chooser{Choice: choice, ctx: ctx, project: p, undone: newReversals(), oldest: noEnd}
-	c.next, c.stop = iter.Pull2(ledger.NewestWithWindows(p.Path()))
+	c.next, c.stop = iter.Pull2(p.Chain().NewestWithWindows())
 	return c
 }
 
@@ -107,7 +107,7 @@ func (c *chooser) read() (*ledger.Call, error) {
 }
 
 func (c *chooser) inRange() (*Selection, error) {
-	s, err := c.Range.resolve(c.project.Path())
+	s, err := c.Range.resolve(c.project.Chain())
 	if err != nil {
 		return nil, err
 	}
@@ -243,7 +243,7 @@ func (c *chooser) take(g *group) (*Selection, error) {
 		return nil, nil
 	}
 	if g.isPrompt {
-		s.Prompt = findPrompt(c.project.Path(), g.id)
+		s.Prompt = findPrompt(c.project.Chain(), g.id)
 	}
 	if c.Paths.All() && c.onlyBuilds(net) {
 		c.PassedOver(cmp.Or(s.Prompt, s.Entries[0]))

@@ -42,30 +42,30 @@ func (f Filter) passes(c *ledger.Call) bool {
 
 // A Log reads the entries that pass a filter.
 type Log struct {
-	gritDir string
-	filter  Filter
-	span    span
-	undone  *reversals
+	chain  ledger.Source
+	filter Filter
+	span   span
+	undone *reversals
 }
 
 // OpenLog finds where the entries begin. With Last, its cost does not grow with the ledger.
-func OpenLog(gritDir string, f Filter) (*Log, error) {
-	s, err := f.Range.resolve(gritDir)
+func OpenLog(chain ledger.Source, f Filter) (*Log, error) {
+	s, err := f.Range.resolve(chain)
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{gritDir: gritDir, filter: f, span: s}
+	l := &Log{chain: chain, filter: f, span: s}
 	if f.Last > 0 {
 		return l, l.keepLast()
 	}
-	l.undone, err = readReversals(gritDir, s.from)
+	l.undone, err = readReversals(chain, s.from)
 	return l, err
 }
 
 func (l *Log) keepLast() error {
 	l.undone = newReversals()
 	count := 0
-	for c, err := range ledger.Newest(l.gritDir) {
+	for c, err := range l.chain.Newest() {
 		if err != nil || c.ID < l.span.from {
 			return err
 		}
@@ -88,7 +88,7 @@ func (l *Log) passes(c *ledger.Call) bool { return l.span.holds(c) && l.filter.p
 // Entries yields the entries, oldest first.
 func (l *Log) Entries() iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		for c, err := range ledger.Entries(l.gritDir, l.span.from) {
+		for c, err := range l.chain.Entries(l.span.from) {
 			if err != nil {
 				yield(Entry{}, err)
 				return
@@ -101,11 +101,11 @@ func (l *Log) Entries() iter.Seq2[Entry, error] {
 }
 
 // Prompt returns a prompt by its id, whether or not it passes the filter.
-func (l *Log) Prompt(id ledger.ID) Entry { return l.undone.entry(findPrompt(l.gritDir, id)) }
+func (l *Log) Prompt(id ledger.ID) Entry { return l.undone.entry(findPrompt(l.chain, id)) }
 
 // findPrompt gives a prompt with no text if the record cannot be read: its calls still belong together.
-func findPrompt(gritDir string, id ledger.ID) *ledger.Call {
-	c, err := findEntry(gritDir, id)
+func findPrompt(chain ledger.Source, id ledger.ID) *ledger.Call {
+	c, err := findEntry(chain, id)
 	if err != nil || c.Kind != ledger.KindPrompt {
 		return &ledger.Call{ID: id, Record: ledger.Record{Kind: ledger.KindPrompt}}
 	}
@@ -131,7 +131,7 @@ func (l *Log) Follow(ctx context.Context, show func(Entry) error, pause func() e
 		waiting := slices.Clone(running)
 		running = nil
 		for _, id := range waiting {
-			c, err := findEntry(l.gritDir, id)
+			c, err := findEntry(l.chain, id)
 			if err == nil {
 				err = consider(c)
 			}
@@ -139,7 +139,7 @@ func (l *Log) Follow(ctx context.Context, show func(Entry) error, pause func() e
 				return err
 			}
 		}
-		for c, err := range ledger.Entries(l.gritDir, next) {
+		for c, err := range l.chain.Entries(next) {
 			if err == nil {
 				next, err = c.ID+1, consider(c)
 			}

@@ -14,18 +14,18 @@ import (
 )
 
 // noticeFile lists the undos and redos that a conversation's agent has not been told of, an id to a line.
-func noticeFile(gritDir, conversation string) string {
-	return filepath.Join(gritDir, "state", "undone", fmt.Sprintf("%x", sha256.Sum256([]byte(conversation))))
+func noticeFile(chain ledger.Source, conversation string) string {
+	return filepath.Join(chain.Dir, "state", "undone", fmt.Sprintf("%x", sha256.Sum256([]byte(conversation))))
 }
 
-func leaveNotices(gritDir string, taken []*ledger.Call, id ledger.ID) error {
+func leaveNotices(chain ledger.Source, taken []*ledger.Call, id ledger.ID) error {
 	told := map[string]bool{"": true}
 	for _, c := range taken {
 		if told[c.Conversation] {
 			continue
 		}
 		told[c.Conversation] = true
-		if err := appendLine(noticeFile(gritDir, c.Conversation), id.String()); err != nil {
+		if err := appendLine(noticeFile(chain, c.Conversation), id.String()); err != nil {
 			return fmt.Errorf("the files went back, but the agent will not be told: %w", err)
 		}
 	}
@@ -46,8 +46,8 @@ func appendLine(path, line string) error {
 
 // Notice returns the text that tells a conversation's agent which files have
 // gone back since it was last told, or "". When there are none it costs one system call.
-func Notice(gritDir, conversation string) (string, error) {
-	path := noticeFile(gritDir, conversation)
+func Notice(chain ledger.Source, conversation string) (string, error) {
+	path := noticeFile(chain, conversation)
 	ids, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
@@ -60,7 +60,7 @@ func Notice(gritDir, conversation string) (string, error) {
 	}
 	var rollbacks []*ledger.Call
 	for _, id := range strings.Fields(string(ids)) {
-		c, err := ledger.Find(gritDir, id)
+		c, err := chain.Find(id)
 		if err != nil {
 			return "", err
 		}

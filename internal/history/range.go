@@ -82,34 +82,34 @@ type span struct {
 	endsPrompt bool         // to is a prompt, so the calls of prompts up to it follow after it
 }
 
-func (r Range) resolve(gritDir string) (s span, err error) {
+func (r Range) resolve(chain ledger.Source) (s span, err error) {
 	s.Range = r
 	switch {
 	case r.last:
-		s.entry, err = ledger.Find(gritDir, "last")
+		s.entry, err = chain.Find("last")
 		if err == nil {
 			s.from, s.to = s.entry.ID, s.entry.ID
 		}
 		return s, err
 	case !r.since.IsZero():
-		s.from, err = ledger.FirstSince(gritDir, r.since)
+		s.from, err = chain.FirstSince(r.since)
 		return s, err
 	case r.IsZero():
 		s.to = noEnd
 		return s, nil
 	}
 	// A mistyped id must not quietly become some other range.
-	s.entry, err = findEntry(gritDir, r.from)
+	s.entry, err = findEntry(chain, r.from)
 	if err != nil || r.to == noEnd {
 		return s, err
 	}
-	end, err := findEntry(gritDir, r.to)
+	end, err := findEntry(chain, r.to)
 	s.endsPrompt = err == nil && end.Kind == ledger.KindPrompt
 	return s, err
 }
 
-func findEntry(gritDir string, id ledger.ID) (*ledger.Call, error) {
-	return ledger.Find(gritDir, id.String())
+func findEntry(chain ledger.Source, id ledger.ID) (*ledger.Call, error) {
+	return chain.Find(id.String())
 }
 
 // holds reports whether an entry of any kind is in the span.

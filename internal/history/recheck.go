@@ -9,30 +9,29 @@ import (
 )
 
 // Recheck has the gate judge the calls of a range again, under config.Policy.
-// dir is a project's .grit/, or an export.
-func Recheck(ctx context.Context, config wrap.Config, dir string, r Range) (iter.Seq2[wrap.Rechecked, error], error) {
-	s, err := r.resolve(dir)
+func Recheck(ctx context.Context, config wrap.Config, chain ledger.Source, r Range) (iter.Seq2[wrap.Rechecked, error], error) {
+	s, err := r.resolve(chain)
 	if err != nil {
 		return nil, err
 	}
 	partial := s.single || s.endsPrompt // these leave out the calls of other conversations
-	for first, err := range ledger.Calls(dir, 0) {
+	for first, err := range chain.Calls(0) {
 		if err != nil {
 			return nil, err
 		}
 		partial = partial || first.ID < s.from
 		break
 	}
-	return wrap.Recheck(ctx, config, withBackground(dir, s), partial), nil
+	return wrap.Recheck(ctx, config, withBackground(chain, s), partial), nil
 }
 
 // withBackground yields the calls of a span, each after the starts and events that came before it.
-func withBackground(dir string, s span) iter.Seq2[*ledger.Call, error] {
+func withBackground(chain ledger.Source, s span) iter.Seq2[*ledger.Call, error] {
 	return func(yield func(*ledger.Call, error) bool) {
-		next, stop := iter.Pull2(ledger.Records(dir, ledger.KindStart, ledger.KindEvent))
+		next, stop := iter.Pull2(chain.Records(ledger.KindStart, ledger.KindEvent))
 		defer stop()
 		other, otherErr, more := next()
-		for call, err := range ledger.Calls(dir, s.from) {
+		for call, err := range chain.Calls(s.from) {
 			if err != nil {
 				yield(nil, err)
 				return

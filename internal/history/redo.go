@@ -47,7 +47,7 @@ func (u *undoing) reverse(undo *ledger.Call) (*Result, error) {
 	s := &Selection{Entries: attempts}
 	s.changes = slices.DeleteFunc(all, func(c change) bool { return u.undone.at(undo, recordedPath(u.project, c.Path)) != 0 })
 	if first := named(undo)[0]; first != undo.Undoes { // an undo names its prompt before its calls
-		u.result.RedonePrompt = findPrompt(u.project.Path(), first)
+		u.result.RedonePrompt = findPrompt(u.project.Chain(), first)
 	}
 	return u.takeBack(s)
 }

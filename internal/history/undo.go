@@ -146,7 +146,7 @@ func (u *undoing) finish(stopped *ledger.Call, plan changes) (*Result, error) {
 func (u *undoing) withEarlierAttempts(last *ledger.Call) (attempts []*ledger.Call, all changes, err error) {
 	attempts = []*ledger.Call{last}
 	for attempts[0].Finishes != 0 && attempts[0].Finishes < attempts[0].ID {
-		earlier, err := findEntry(u.project.Path(), attempts[0].Finishes)
+		earlier, err := findEntry(u.project.Chain(), attempts[0].Finishes)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -274,7 +274,7 @@ func (u *undoing) attempt(how snap.Revert, whole []snap.Change) (err error) {
 	if err != nil || len(u.result.Changes) == 0 {
 		return err
 	}
-	return leaveNotices(u.project.Path(), u.result.Entries, u.result.ID)
+	return leaveNotices(u.project.Chain(), u.result.Entries, u.result.ID)
 }
 
 // leaveIgnored returns the changes less those of git-ignored files that are in conflict.

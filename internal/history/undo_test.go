@@ -312,7 +312,7 @@ func TestFilesOutsideTheProjectDoNotSpoilAPatch(t *testing.T) {
 func TestAgentIsToldOnce(t *testing.T) {
 	f := newFixture(t)
 	told := func(conversation string) string {
-		text, err := history.Notice(f.Path(".grit"), conversation)
+		text, err := history.Notice(ledger.Source{Dir: f.Path(".grit")}, conversation)
 		f.Must(err)
 		return text
 	}

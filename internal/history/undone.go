@@ -41,9 +41,9 @@ func newReversals() *reversals {
 }
 
 // readReversals returns what is needed to answer for the entries from an id on.
-func readReversals(gritDir string, from ledger.ID) (*reversals, error) {
+func readReversals(chain ledger.Source, from ledger.ID) (*reversals, error) {
 	var rollbacks []*ledger.Call
-	for c, err := range ledger.Rollbacks(gritDir, from) {
+	for c, err := range chain.Rollbacks(from) {
 		if err != nil {
 			return nil, err
 		}
@@ -145,13 +145,13 @@ func (r *reversals) entry(c *ledger.Call) Entry {
 }
 
 // Find returns the entry with an id, as ledger.Find does, with what has become of it.
-func Find(gritDir, id string) (Entry, error) {
-	c, err := ledger.Find(gritDir, id)
+func Find(chain ledger.Source, id string) (Entry, error) {
+	c, err := chain.Find(id)
 	if err != nil || len(c.Changes) == 0 {
 		return Entry{Call: c}, err
 	}
 	r := newReversals()
-	for later, err := range ledger.NewestWithWindows(gritDir) {
+	for later, err := range chain.NewestWithWindows() {
 		if err != nil {
 			return Entry{}, err
 		}

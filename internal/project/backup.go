@@ -163,9 +163,6 @@ func (o *OwnFiles) unparkLater() {
 	o.unpark.Reset(parkTime)
 }
 
-// Protecting reports whether any process has a protected call open on the project.
-func (o *OwnFiles) Protecting() bool { return o.backup.Exists() }
-
 // KeepsSnapshots reports whether undo too would survive a call that deletes .grit/.
 func (o *OwnFiles) KeepsSnapshots() bool { return o.backup.Linkable() }
 
@@ -235,6 +232,18 @@ func Recover(root string, options Options) error {
 		return err
 	}
 	return recoverAbove(root, keyFolder(home, options))
+}
+
+// isProject reports whether dir holds a .grit/, also at the instant when a call has deleted that.
+func isProject(dir, keys string) (found bool, err error) {
+	if hasOwnFolder(dir) {
+		return true, nil
+	}
+	err = backup.Of(filepath.Join(dir, ownFolder), keys).Steady(func() error {
+		found = hasOwnFolder(dir)
+		return nil
+	})
+	return found, err
 }
 
 // recoverAbove puts back each .grit/ at or above dir that a call has deleted,

@@ -56,7 +56,8 @@ func locate(dir string, startNew bool, options Options) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := recoverAbove(dir, keyFolder(home, options)); err != nil {
+	keys := keyFolder(home, options)
+	if err := recoverAbove(dir, keys); err != nil {
 		return nil, err
 	}
 	realHome := pathglob.Real(filepath.Clean(home))
@@ -67,7 +68,11 @@ func locate(dir string, startNew bool, options Options) (*Project, error) {
 		if d == realHome {
 			continue
 		}
-		if hasOwnFolder(d) {
+		found, err := isProject(d, keys)
+		if err != nil {
+			return nil, err
+		}
+		if found {
 			return at(cmp.Or(linked, d)), nil
 		}
 		if tree := worktreeAt(d); tree.top != "" && linked == "" {

@@ -52,11 +52,16 @@ func (p *Project) PolicyFrom(file string) (*policy.Policy, error) {
 // PolicyOnDisk is PolicyFrom without the old texts: what `grit trust` would leave.
 func (p *Project) PolicyOnDisk(file string) (*policy.Policy, error) { return p.loadPolicy(file, nil) }
 
-func (p *Project) loadPolicy(file string, old map[string][][]byte) (*policy.Policy, error) {
-	return policy.LoadLayers(
-		policy.Options{Root: p.Root, Home: p.Home, Personal: p.Personal, File: file},
-		policy.Layers{Organisation: p.OrganisationPolicy(), Person: p.PersonPolicy(), Fallbacks: p.fallbacks(), Old: old},
-	)
+// loadPolicy does not take a policy that a call is deleting, along with the rest of .grit/, for an edit.
+func (p *Project) loadPolicy(file string, old map[string][][]byte) (loaded *policy.Policy, err error) {
+	err = p.Own.backup.Steady(func() (err error) {
+		loaded, err = policy.LoadLayers(
+			policy.Options{Root: p.Root, Home: p.Home, Personal: p.Personal, File: file},
+			policy.Layers{Organisation: p.OrganisationPolicy(), Person: p.PersonPolicy(), Fallbacks: p.fallbacks(), Old: old},
+		)
+		return err
+	})
+	return loaded, err
 }
 
 // AsRecorded returns the project that a record speaks of, which may have moved or be

@@ -6,6 +6,9 @@ import (
 	"github.com/grit-mcp/grit/ledger"
 )
 
+// Chain returns the audit chain, for reading.
+func (p *Project) Chain() ledger.Source { return ledger.Source{Dir: p.Path(), KeyDir: p.Keys()} }
+
 // Ledger returns the audit chain, open for appending. It begins one if the project has none.
 func (p *Project) Ledger() (*ledger.Ledger, error) {
 	p.mu.Lock()

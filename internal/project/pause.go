@@ -3,6 +3,7 @@ package project
 import (
 	"path/filepath"
 
+	"github.com/grit-mcp/grit/internal/base/backup"
 	"github.com/grit-mcp/grit/internal/state"
 )
 
@@ -17,7 +18,8 @@ func (p *Project) PausedMain() (string, error) {
 	if main == "" {
 		return "", nil
 	}
-	paused, err := state.Open(filepath.Join(main, ownFolder, "state")).Paused()
+	own := filepath.Join(main, ownFolder)
+	paused, err := state.Open(filepath.Join(own, "state"), backup.Of(own, p.Keys())).Paused()
 	if !paused || err != nil {
 		return "", err
 	}

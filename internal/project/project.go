@@ -66,17 +66,17 @@ type Project struct {
 func open(root, home string, personal bool, options Options) *Project {
 	p := &Project{Root: root, Home: home, Personal: personal, options: options}
 	p.worktree = sync.OnceValue(func() worktree { return worktreeAround(root) })
-	p.State = state.Open(p.Path("state"))
-	p.Pins = pin.Open(p.Path("pins.json"), p.Path("state"))
+	p.Git = gitrefs.Open(root)
+	p.Own = newOwnFiles(root, p.Keys(), p.Git, p.report)
+	p.State = state.Open(p.Path("state"), p.Own.backup)
+	p.Pins = pin.Open(p.Path("pins.json"), p.Path("state"), p.Own.backup)
 	if options.DryRun {
 		p.State, p.Pins = p.State.Peek(), p.Pins.Peek()
 	}
-	p.Tokens = token.Open(p.Keys(), p.Path("state"))
+	p.Tokens = token.Open(p.Keys(), p.Path("state"), p.Own.backup)
 	p.Monitor = state.OpenMonitor(root, p.Keys())
 	p.OldPolicies = oldpolicy.Open(p.Keys())
 	p.Scanner = scan.New(p.markerTag)
-	p.Git = gitrefs.Open(root)
-	p.Own = newOwnFiles(root, p.Keys(), p.Git, p.report)
 	return p
 }
 

@@ -10,9 +10,9 @@ type DeniedFiles struct {
 	Paths  []string `json:"paths"`  // from the project
 }
 
-// DeniedFiles returns the file of that list. It can be made again, so it is not synced.
+// DeniedFiles returns the file of that list. It can be made again, so it is not synced, and its absence needs no second look.
 func (s *Store) DeniedFiles() jsonfile.File[DeniedFiles] {
 	f := file[DeniedFiles](s, "denied.json", "loses nothing: the next snapshot makes it again")
-	f.NoSync = true
+	f.NoSync, f.Backup = true, nil
 	return f
 }

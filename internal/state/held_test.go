@@ -48,7 +48,7 @@ func TestApprovalPassesOnce(t *testing.T) {
 	if id := must(s.Peek().Redeem(write)); id != "7" {
 		t.Errorf("the peek got %q", id)
 	}
-	if passed := race(16, func() bool { return must(Open(s.dir).Redeem(write)) != "" }); passed != 1 {
+	if passed := race(16, func() bool { return must(Open(s.dir, nil).Redeem(write)) != "" }); passed != 1 {
 		t.Errorf("%d calls passed", passed)
 	}
 	if _, err := s.Approve(h); err == nil || s.Reject(h) == nil {

@@ -57,7 +57,7 @@ func TestBucketsAreTakenTogether(t *testing.T) {
 
 func TestRacersShareOneBucket(t *testing.T) {
 	s := newStore(t)
-	if passed := race(30, func() bool { return must(Open(s.dir).Take(Rate{"k", 7, 24 * time.Hour})) == nil }); passed != 7 {
+	if passed := race(30, func() bool { return must(Open(s.dir, nil).Take(Rate{"k", 7, 24 * time.Hour})) == nil }); passed != 7 {
 		t.Errorf("%d calls passed", passed)
 	}
 }

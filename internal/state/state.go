@@ -23,38 +23,45 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/grit-mcp/grit/internal/base/backup"
 	"github.com/grit-mcp/grit/internal/base/durable"
 	"github.com/grit-mcp/grit/internal/base/jsonfile"
 )
 
 // A Store is one project's state. It is safe for concurrent use.
 type Store struct {
-	dir string
-	dry bool
+	dir    string
+	backup *backup.Backup
+	dry    bool
 }
 
 // Open returns the store in dir, which need not exist. It touches no file.
-func Open(dir string) *Store { return &Store{dir: dir} }
+func Open(dir string, b *backup.Backup) *Store { return &Store{dir: dir, backup: b} }
 
 // Peek returns a view of s on which Take, Raise, Hold, Redeem, Put and Tag
 // give the answer that they would give on s, and write nothing.
-func (s *Store) Peek() *Store { return &Store{dir: s.dir, dry: true} }
+func (s *Store) Peek() *Store { return &Store{dir: s.dir, backup: s.backup, dry: true} }
 
 func (s *Store) path(name string) string { return filepath.Join(s.dir, name) }
 
 func file[T any](s *Store, name, loss string) jsonfile.File[T] {
-	return jsonfile.File[T]{Path: s.path(name), Loss: loss, Dry: s.dry}
+	return jsonfile.File[T]{Path: s.path(name), Loss: loss, Dry: s.dry, Backup: s.backup}
 }
 
 func now() time.Time { return time.Now().UTC() }
 
-// Paused reports whether the project is paused, in one system call.
-func (s *Store) Paused() (bool, error) {
-	_, err := os.Lstat(s.path("paused"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+// Paused reports whether the project is paused. It says yes with an error.
+func (s *Store) Paused() (paused bool, err error) {
+	look := func() error {
+		_, err := os.Lstat(s.path("paused"))
+		paused = !errors.Is(err, fs.ErrNotExist)
+		return ignoreMissing(err)
 	}
-	return true, jsonfile.Inaccessible(err)
+	err = look()
+	if !paused {
+		err = s.backup.Confirm(look)
+	}
+	return paused || err != nil, err
 }
 
 // Pause stops every wrapper at its next call, and reports whether that is a change.

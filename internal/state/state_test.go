@@ -16,7 +16,7 @@ import (
 	"github.com/grit-mcp/grit/internal/base/hint"
 )
 
-func newStore(t testing.TB) *Store { return Open(filepath.Join(t.TempDir(), "state")) }
+func newStore(t testing.TB) *Store { return Open(filepath.Join(t.TempDir(), "state"), nil) }
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -85,7 +85,7 @@ func TestDamagedStateIsAnError(t *testing.T) {
 	for _, path := range append(must(filepath.Glob(s.path("*.json"))), must(filepath.Glob(s.path("*/*.json")))...) {
 		check(t, os.WriteFile(path, []byte("{"), 0o600))
 	}
-	underFile := Open(s.path("tag.json"))
+	underFile := Open(s.path("tag.json"), nil)
 	for name, try := range map[string]func() error{
 		"Take":   func() error { _, err := s.Take(hourly); return err },
 		"Tag":    func() error { _, err := s.Tag(); return err },
@@ -118,7 +118,7 @@ func TestPause(t *testing.T) {
 func TestTagIsStableAndTheProjectsOwn(t *testing.T) {
 	s := newStore(t)
 	tag := must(s.Tag())
-	if len(tag) != 8 || must(Open(s.dir).Tag()) != tag || must(s.Tag()) != tag || must(newStore(t).Tag()) == tag {
+	if len(tag) != 8 || must(Open(s.dir, nil).Tag()) != tag || must(s.Tag()) != tag || must(newStore(t).Tag()) == tag {
 		t.Errorf("tag %q", tag)
 	}
 }
@@ -196,7 +196,7 @@ func TestShelvesDropTheOldest(t *testing.T) {
 
 func TestKilledWrapperLeavesTheRegistry(t *testing.T) {
 	if dir := os.Getenv("REGISTER_IN"); dir != "" {
-		defer must(Open(dir).Register(Wrapper{Server: "child"}))()
+		defer must(Open(dir, nil).Register(Wrapper{Server: "child"}))()
 		fmt.Println("registered")
 		os.Stdin.Read(make([]byte, 1))
 		return

@@ -6,9 +6,10 @@
 // open, or locked. Where no link can be made the files are copied, all but the
 // snapshot store.
 //
-// The calls that are open on one project share one backup. Every process calls
-// [Backup.Restore] before it acts on the absence of a file, since a call may run
-// on for minutes after it has deleted the folder.
+// The calls that are open on one project share one backup. A call may run on for
+// minutes after it has deleted the folder, and may be deleting it at any instant.
+// So nothing acts on the absence of a file unless [Backup.Steady] or [Backup.Confirm]
+// has shown it, and work that such an absence fails goes through [Backup.Retry].
 //
 // When the last call ends the links leave the key folder. A process that expects
 // more calls parks them in .grit/state/backup, so that the next call moves one
@@ -30,7 +31,7 @@ import (
 const parkedFolder = "state/backup"
 
 // A Backup is that of one project. It is safe for concurrent use, and beside any
-// other. A nil Backup does nothing in Restore, Repair, Update, Follow and Forget.
+// other. A nil Backup is that of a project with no open call, to all but Open, Close and Unpark.
 type Backup struct {
 	own string // the project's .grit/
 	dir string // the links, for as long as a call is open
@@ -205,23 +206,9 @@ func (b *Backup) whileOpen(do func(*index) error) error {
 	})
 }
 
-// Restore puts back what an open call has deleted, and reports whether one is open.
-func (b *Backup) Restore() (open bool, err error) {
-	err = b.whileOpen(func(x *index) error {
-		open = true
-		return b.restore(x, nil)
-	})
-	return open, err
-}
-
-// Repair is Restore, but reports whether anything had to be put back.
-func (b *Backup) Repair() (repaired bool, err error) {
-	err = b.whileOpen(func(x *index) error {
-		err := b.restore(x, nil)
-		repaired = x.repaired
-		return err
-	})
-	return repaired, err
+// Restore puts back what an open call has deleted.
+func (b *Backup) Restore() error {
+	return b.whileOpen(func(x *index) error { return b.restore(x, nil) })
 }
 
 // Update adds to an open call's backup the files that grit has made or replaced since.
@@ -254,7 +241,10 @@ func (b *Backup) Follow(name string, f *os.File) error {
 	}
 	return b.whileOpen(func(x *index) error {
 		if !x.Copied {
-			return b.update(x)
+			err := b.update(x)
+			if _, linked := b.kept[name]; linked || err != nil {
+				return err
+			}
 		}
 		x.changed, b.kept = true, nil
 		return extend(b.second(name), f)

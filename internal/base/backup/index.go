@@ -30,7 +30,9 @@ type index struct {
 
 	changed  bool // the links have changed under this lock
 	repaired bool // a file has been put back under this lock
-	parked   bool // the index is still needed, though no call is open
+	// lacksCommittable is set if the last look found a committable file missing, and left it so.
+	lacksCommittable bool
+	parked           bool // the index is still needed, though no call is open
 }
 
 // locked runs do with the index, and stores what that makes of it.

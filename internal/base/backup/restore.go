@@ -59,6 +59,7 @@ func (d damage) usurped(name string) bool {
 
 // restore puts back what must come back. A committable file also does if wanted says so.
 func (b *Backup) restore(x *index, wanted func(name string) bool) error {
+	x.lacksCommittable = false
 	if len(x.Calls) == 0 || b.removedOnPurpose(x) {
 		return nil
 	}
@@ -75,6 +76,8 @@ func (b *Backup) restore(x *index, wanted func(name string) bool) error {
 	for name := range b.kept {
 		if d.usurped(name) || d.missing[name] && b.comesBack(x, d, name, wanted) {
 			names = append(names, name)
+		} else if d.missing[name] && classOf(name) == committable {
+			x.lacksCommittable = true
 		}
 	}
 	// A process that finds a lock file takes the rest to be there, so those come last.

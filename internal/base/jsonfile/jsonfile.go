@@ -19,6 +19,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/grit-mcp/grit/internal/base/backup"
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/stamp"
 )
@@ -42,6 +43,8 @@ type File[T any] struct {
 	NoSync bool
 	// Dry makes Update and Take compute their answer and write nothing.
 	Dry bool
+	// Backup is set for a file in .grit/, which is not missing just because a call is deleting it.
+	Backup *backup.Backup
 }
 
 type document[T any] struct {
@@ -59,7 +62,19 @@ func (f File[T]) Read() (T, error) {
 }
 
 // load returns nil for a missing file, and only for that.
-func (f File[T]) load() ([]byte, error) {
+func (f File[T]) load() (data []byte, err error) {
+	read := func() (err error) {
+		data, err = f.readOnce()
+		return err
+	}
+	err = read()
+	if err == nil && data == nil {
+		err = f.Backup.Confirm(read)
+	}
+	return data, err
+}
+
+func (f File[T]) readOnce() ([]byte, error) {
 	// Without O_NONBLOCK, a pipe in the file's place would stall the call.
 	in, err := os.OpenFile(f.Path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -145,6 +160,8 @@ func (c *Cache[T]) Read(f File[T]) (T, error) {
 	switch {
 	case err == nil:
 		return c.doc, nil
+	case errors.Is(err, fs.ErrNotExist) && f.Backup.Exists():
+		return f.Read()
 	case errors.Is(err, fs.ErrNotExist):
 		err = nil
 	case hint.Of(err) == "":

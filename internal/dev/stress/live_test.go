@@ -137,7 +137,7 @@ func TestALiveProject(t *testing.T) {
 		t.Errorf("%q is still outside the project", left)
 	}
 	var entries []*ledger.Call
-	for e, err := range ledger.Entries(p.Path(".grit"), 0) {
+	for e, err := range (ledger.Source{Dir: p.Path(".grit")}).Entries(0) {
 		p.Must(err)
 		entries = append(entries, e)
 	}

@@ -57,7 +57,7 @@ func Make(ctx context.Context, p *project.Project, span history.Range, version s
 	}
 	r := &Report{ctx: ctx, project: p, mask: mask, byPrompt: map[ledger.ID]*section{}}
 	r.Overview = newOverview(r.words(filepath.Base(p.Root), 100), version, time.Now())
-	r.log, err = history.OpenLog(p.Path(), history.Filter{Range: span})
+	r.log, err = history.OpenLog(p.Chain(), history.Filter{Range: span})
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ func TestOrderOfASetIsNoChange(t *testing.T) {
 	// Each call is a new start of the server. A teammate has the pins, and a state of their own.
 	accepted := func(state string, definition []byte) bool {
 		t.Helper()
-		s := Open(pins, filepath.Join(dir, state))
+		s := Open(pins, filepath.Join(dir, state), nil)
 		verdicts, err := s.Observe("s", [][]byte{definition})
 		called, callErr := s.Accepted("s", "t")
 		if err != nil || callErr != nil || called != verdicts[0].Accepted {
@@ -41,7 +41,7 @@ func TestOrderOfASetIsNoChange(t *testing.T) {
 	if accepted("mine", requiring("", `"b","a"`)) {
 		t.Fatal("a shorter list was accepted")
 	}
-	s := Open(pins, filepath.Join(dir, "mine"))
+	s := Open(pins, filepath.Join(dir, "mine"), nil)
 	changes, _ := s.Changes()
 	if err := s.Accept(changes[0]); err != nil || !accepted("theirs", requiring("", `"a","b"`)) {
 		t.Errorf("a change was accepted in only one order (%v)", err)

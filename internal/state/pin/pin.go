@@ -24,6 +24,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/grit-mcp/grit/internal/base/backup"
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/jsonfile"
 )
@@ -102,15 +103,15 @@ type Store struct {
 }
 
 // Open returns the store with that pins.json and state folder. It touches no file.
-func Open(pins, state string) *Store {
+func Open(pins, state string, b *backup.Backup) *Store {
 	return &Store{
 		state: state,
 		pins: jsonfile.File[pinsDoc]{
-			Path: pins, Lock: filepath.Join(state, "pins.lock"), Committed: true,
+			Path: pins, Lock: filepath.Join(state, "pins.lock"), Committed: true, Backup: b,
 			Loss: "accepts whatever each server lists next",
 		},
 		pending: jsonfile.File[definitionsDoc]{
-			Path: filepath.Join(state, "pending.json"),
+			Path: filepath.Join(state, "pending.json"), Backup: b,
 			Loss: "forgets each changed definition until it is listed again",
 		},
 	}
@@ -119,7 +120,7 @@ func Open(pins, state string) *Store {
 // Peek returns a new store on the same files, which gives the answers that a
 // wrapper started now would give, and writes nothing.
 func (s *Store) Peek() *Store {
-	peek := Open(s.pins.Path, s.state)
+	peek := Open(s.pins.Path, s.state, s.pins.Backup)
 	peek.pins.Dry, peek.pending.Dry = true, true
 	return peek
 }
@@ -128,7 +129,7 @@ func (s *Store) definitions(server string) jsonfile.File[definitionsDoc] {
 	sum := sha256.Sum256([]byte(server))
 	return jsonfile.File[definitionsDoc]{
 		Path: filepath.Join(s.state, "definitions", hex.EncodeToString(sum[:16])+".json"),
-		Lock: filepath.Join(s.state, "definitions.lock"), Dry: s.pins.Dry,
+		Lock: filepath.Join(s.state, "definitions.lock"), Dry: s.pins.Dry, Backup: s.pins.Backup,
 		Loss: "leaves `grit trust` with nothing to compare a changed definition with",
 	}
 }

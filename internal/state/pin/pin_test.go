@@ -27,11 +27,11 @@ func must[T any](v T, err error) T {
 
 func newStore(t testing.TB) *Store {
 	dir := t.TempDir()
-	return Open(filepath.Join(dir, "pins.json"), filepath.Join(dir, "state"))
+	return Open(filepath.Join(dir, "pins.json"), filepath.Join(dir, "state"), nil)
 }
 
 // another stands for a second process.
-func (s *Store) another() *Store { return Open(s.pins.Path, s.state) }
+func (s *Store) another() *Store { return Open(s.pins.Path, s.state, nil) }
 
 func page(definitions ...string) (raw [][]byte) {
 	for _, d := range definitions {

@@ -22,6 +22,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/grit-mcp/grit/internal/base/backup"
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/jsonfile"
 )
@@ -68,10 +69,10 @@ type Authority struct {
 }
 
 // Open returns the authority with that key folder and state folder. It touches no file.
-func Open(keys, state string) *Authority {
+func Open(keys, state string, b *backup.Backup) *Authority {
 	return &Authority{
 		key:    jsonfile.File[keyDoc]{Path: filepath.Join(keys, "token-key.json"), Loss: "ends every token issued on this machine"},
-		issued: jsonfile.File[issuedDoc]{Path: filepath.Join(state, "tokens.json"), Loss: "ends every token of this project"},
+		issued: jsonfile.File[issuedDoc]{Path: filepath.Join(state, "tokens.json"), Loss: "ends every token of this project", Backup: b},
 	}
 }
 

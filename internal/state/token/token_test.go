@@ -33,7 +33,7 @@ type fixture struct {
 func issue(t testing.TB) fixture {
 	t.Helper()
 	f := fixture{keys: t.TempDir(), state: filepath.Join(t.TempDir(), "state")}
-	f.Authority = Open(f.keys, f.state)
+	f.Authority = Open(f.keys, f.state, nil)
 	var err error
 	if f.text, f.grant, err = f.Issue("ci", []string{"read_*"}, time.Hour); err != nil {
 		t.Fatal(err)
@@ -71,7 +71,7 @@ func TestGolden(t *testing.T) {
 func TestExpiryAndRevocationReachARunningWrapper(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := issue(t)
-		wrapper := Open(f.keys, f.state)
+		wrapper := Open(f.keys, f.state, nil)
 		g := must(wrapper.Verify(f.text + "\r\n"))
 		if err := wrapper.Check(g); err != nil || !reflect.DeepEqual(g, f.grant) {
 			t.Fatalf("got %v, %v; want %v", g, err, f.grant)
@@ -100,9 +100,9 @@ func TestExpiryAndRevocationReachARunningWrapper(t *testing.T) {
 
 func TestTokenBelongsToItsProject(t *testing.T) {
 	f := issue(t)
-	wantError(t, Open(f.keys, t.TempDir()).Check(f.grant), "not issued for this project")
+	wantError(t, Open(f.keys, t.TempDir(), nil).Check(f.grant), "not issued for this project")
 	os.Rename(f.state, f.state+"-moved")
-	if err := Open(f.keys, f.state+"-moved").Check(f.grant); err != nil {
+	if err := Open(f.keys, f.state+"-moved", nil).Check(f.grant); err != nil {
 		t.Errorf("after a move: %v", err)
 	}
 	wantError(t, f.Check(f.grant), "not issued for this project")

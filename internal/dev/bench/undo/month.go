@@ -16,6 +16,7 @@ import (
 	"github.com/grit-mcp/grit/internal/host"
 	"github.com/grit-mcp/grit/internal/project"
 	"github.com/grit-mcp/grit/internal/state/conversation"
+	"github.com/grit-mcp/grit/ledger"
 	"github.com/grit-mcp/grit/wrap"
 )
 
@@ -140,7 +141,9 @@ func (f *filler) event(session int, members string) {
 	hook := builtin.Hook{
 		Home: f.path("home"), Conversations: conversation.Open(f.path("home", ".config", "grit")), Open: f.open, MainWorktree: project.MainWorktreeOf,
 		Recover: func(root string) error { return project.Recover(root, project.Options{}) },
-		Notice:  func(_, id string) (string, error) { return history.Notice(f.path("tree", ".grit"), id) },
+		Notice: func(_, id string) (string, error) {
+			return history.Notice(ledger.Source{Dir: f.path("tree", ".grit"), KeyDir: f.path("home", ".config", "grit")}, id)
+		},
 	}
 	f.do(func() error {
 		var said strings.Builder
