@@ -170,9 +170,22 @@ func (l *Ledger) begin() (r *reader, heads, interim []head, err error) {
 		r, heads, interim, err = l.signedChain()
 	}
 	if err == nil && l.marked() == "" {
-		err = l.mark(l.disk, heads[0].chain)
+		err = l.markIfUnmarked(heads[0].chain)
 	}
 	return r, heads, interim, err
+}
+
+// markIfUnmarked makes no marker in the place of one that a call has just deleted. The rest of state/ comes back only along with that.
+func (l *Ledger) markIfUnmarked(chain string) error {
+	var marked string
+	err := l.backup.Confirm(func() error {
+		marked = l.marked()
+		return nil
+	})
+	if marked != "" || err != nil {
+		return err
+	}
+	return l.mark(l.disk, chain)
 }
 
 // mark notes that the project has a chain, once the chain's head is sure to be found.

@@ -120,20 +120,21 @@ func (o *objects) roll() error {
 		o.index.covered, o.index.rows = nil, nil
 		_ = os.Remove(o.path("index")) // load would refuse it until the pack had grown
 	}
-	o.failed = o.catchUp(number)
+	o.failed = o.backup.Retry(func() error { return o.catchUp(number) })
 	return o.failed
 }
 
-// createPack first puts back the store's folder, if a call has deleted it since this process last looked.
+// createPack gives an open call's backup the new pack before anything is written in it.
 func (o *objects) createPack(number uint32) error {
-	if err := o.backup.Restore(); err != nil {
-		return err
-	}
-	f, err := os.OpenFile(o.path(packName(number)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	return f.Close()
+	path, exclusive := o.path(packName(number)), os.O_EXCL
+	return o.backup.Save(path, func() error {
+		f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|exclusive|unix.O_NOFOLLOW, 0o600)
+		if err != nil {
+			return err
+		}
+		exclusive = 0 // a further run may find the file that this one made
+		return f.Close()
+	})
 }
 
 // openLast makes the last pack ready to append to. Its name is durable before
@@ -142,21 +143,23 @@ func (o *objects) openLast() error {
 	if o.out != nil {
 		return nil
 	}
-	if o.last.end == 0 {
-		own := filepath.Dir(o.dir)
-		if err := o.attempt("sync", func() error { return durable.SyncFolders(o.disk, o.dir, own, filepath.Dir(own)) }); err != nil {
-			return err
+	err := o.backup.Retry(func() (err error) {
+		if o.last.end == 0 {
+			own := filepath.Dir(o.dir)
+			if err := o.attempt("sync", func() error { return durable.SyncFolders(o.disk, o.dir, own, filepath.Dir(own)) }); err != nil {
+				return err
+			}
 		}
-	}
-	f, err := os.OpenFile(o.last.file.Name(), os.O_WRONLY|unix.O_NOFOLLOW, 0)
+		o.out, err = os.OpenFile(o.last.file.Name(), os.O_WRONLY|unix.O_NOFOLLOW, 0)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	o.out = f
-	if info, err := f.Stat(); err != nil || info.Size() == o.last.end {
+	if info, err := o.out.Stat(); err != nil || info.Size() == o.last.end {
 		return err
 	}
-	return f.Truncate(o.last.end)
+	return o.out.Truncate(o.last.end)
 }
 
 // flush hands the buffer to the kernel, where other processes see it.

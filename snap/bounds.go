@@ -30,7 +30,13 @@ func (s *Store) Check(ctx context.Context, scope Scope) (Usage, error) {
 }
 
 // Size returns the bytes that the store takes up.
-func (s *Store) Size() (int64, error) { return s.objects.diskUsage() }
+func (s *Store) Size() (size int64, err error) {
+	err = s.objects.backup.Steady(func() (err error) {
+		size, err = s.objects.diskUsage()
+		return err
+	})
+	return size, err
+}
 
 func (o *objects) diskUsage() (total int64, err error) {
 	err = filepath.WalkDir(o.dir, func(_ string, d fs.DirEntry, err error) error {

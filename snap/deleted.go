@@ -21,7 +21,8 @@ func (o *objects) lockWhole(ctx context.Context, lock func(context.Context) (*fl
 			return nil, err
 		}
 		held, err := lock(ctx)
-		if errors.Is(err, fs.ErrNotExist) && !watch.Quiet() {
+		// MkdirAll says that a folder exists if that is put back and deleted again as it works.
+		if (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist)) && !watch.Quiet() {
 			continue
 		}
 		if err != nil {
@@ -43,6 +44,10 @@ func (o *objects) lockWhole(ctx context.Context, lock func(context.Context) (*fl
 			return nil, err
 		}
 	}
+	// A call may be open in a project that has no store, or whose backup cannot hold one.
+	if _, err := o.lstat(o.dir); err != nil {
+		return nil, err
+	}
 	return nil, fmt.Errorf("a call that is still running keeps deleting %s", o.dir)
 }
 
@@ -58,4 +63,29 @@ func (o *objects) refreshWhole() error {
 		again = true
 		return o.refresh()
 	})
+}
+
+// lstat does not take a file of the store for missing while a guarded call is deleting it.
+func (o *objects) lstat(path string) (info fs.FileInfo, _ error) {
+	err := o.backup.Steady(func() (err error) {
+		info, err = os.Lstat(path)
+		return err
+	})
+	return info, err
+}
+
+func (o *objects) writeCache(path string, data []byte) error {
+	return o.backup.Retry(func() error { return writeCache(path, data) })
+}
+
+// remove deletes a file of the store that would otherwise be put back.
+func (o *objects) remove(path string) error {
+	return o.backup.Remove(path, func() error { return ignoreMissing(os.Remove(path)) })
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }

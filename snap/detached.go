@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"time"
 )
 
@@ -21,7 +20,7 @@ const maxDetached = time.Hour
 // on the size of the project or the store.
 func (s *Store) BeginDetached(ctx context.Context, scope Scope) (*Window, error) {
 	ctx = withMaxWait(ctx, scope.MaxWait)
-	if err := os.MkdirAll(s.markers.dir(), 0o700); err != nil {
+	if err := s.markers.makeDir(); err != nil {
 		return nil, s.objects.explain(err)
 	}
 	w := newDetached(s)

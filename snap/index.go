@@ -69,7 +69,7 @@ func (o *objects) checkIndex() error {
 	}
 	o.badIndex = o.index.info
 	o.discard()
-	return o.refresh()
+	return o.refreshWhole()
 }
 
 func (x *index) close() {
@@ -140,10 +140,10 @@ func (o *objects) writeIndex() error {
 			i++
 		}
 	}
-	if err := o.attempt("index", func() error { return writeCache(o.path("index"), e) }); err != nil {
+	if err := o.attempt("index", func() error { return o.writeCache(o.path("index"), e) }); err != nil {
 		return err
 	}
-	err := o.refresh()
+	err := o.refreshWhole()
 	o.index.checked = true // it has just been written
 	return err
 }

@@ -362,13 +362,6 @@ func (o *objects) expandInto(h header, data []byte, buffers *readBuffers) ([]byt
 	return data, err == nil && len(data) == int(h.plain) && (window || sha256.Sum256(data) == h.key)
 }
 
-func (o *objects) movedPath(e entry) string { return o.path("moved", fmt.Sprintf("%x", e.key)) }
-
-func (o *objects) onStoreDevice(st *unix.Stat_t) bool {
-	var own unix.Stat_t
-	return unix.Stat(o.dir, &own) == nil && own.Dev == st.Dev
-}
-
 // discard drops a write that failed and is not needed, so that it is not reported.
 func (o *objects) discard() {
 	o.epoch++

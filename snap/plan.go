@@ -373,7 +373,7 @@ func (p *plan) checkEach(steps []*step, check func(*step) error) error {
 func (p *plan) checkSource(st *step) error {
 	objects := p.store.objects
 	if st.after.opaque() {
-		if _, err := os.Lstat(objects.movedPath(st.after)); err != nil {
+		if _, err := objects.lstat(objects.movedPath(st.after)); err != nil {
 			return hint.With(errors.New("the file that was moved aside is no longer in the store"), "an earlier rollback may have put it back already")
 		}
 	} else if st.writes() {

@@ -194,10 +194,10 @@ func (pr *pruner) compact(ctx context.Context, victims map[uint32][]key) error {
 			return err
 		}
 		p := o.packs[number]
-		if err := o.backup.Forget("snapshots/" + packName(number)); err != nil {
+		if err := o.backup.Unpark(); err != nil { // a parked link would keep the pack's space
 			return err
 		}
-		if err := o.attempt("remove", func() error { return os.Remove(p.file.Name()) }); err != nil {
+		if err := o.attempt("remove", func() error { return o.remove(p.file.Name()) }); err != nil {
 			return err
 		}
 		_ = p.file.Close() // read-only
@@ -215,7 +215,7 @@ func (pr *pruner) removeUnused(live *liveSet, keep time.Duration) {
 	moved, _ := os.ReadDir(o.path("moved"))
 	for _, m := range moved {
 		if k, err := hex.DecodeString(m.Name()); err == nil && len(k) == len(key{}) && !live.moved[key(k)] {
-			_ = os.Remove(o.path("moved", m.Name()))
+			_ = o.remove(o.path("moved", m.Name()))
 		}
 	}
 	files, _ := os.ReadDir(o.dir)

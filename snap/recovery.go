@@ -3,7 +3,6 @@ package snap
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"time"
 
@@ -39,14 +38,12 @@ func (rc *recovery) closeOrphans(ctx context.Context) (open []uint64, err error)
 		return nil, err
 	}
 	for _, id := range append(ids, expired...) {
-		marker := rc.markers.existing(id)
-		free, err := marker.TryLock()
+		marker, err := rc.markers.tryLock(id)
 		switch {
-		case !rc.markers.exists(id): // its holder needs no lock to drop it
-			_ = marker.Unlock()
 		case err != nil:
 			return nil, err
-		case free:
+		case marker == nil: // it has been dropped since it was listed
+		case marker.Locked():
 			if err := rc.closeOrphan(ctx, id, marker); err != nil {
 				_ = marker.Unlock()
 				return nil, err
@@ -69,7 +66,7 @@ func (rc *recovery) expireDetached(ids []uint64) (open, expired []uint64, err er
 			open = append(open, id)
 			continue
 		}
-		if err := os.Rename(rc.markers.path(id)+detachedSuffix, rc.markers.path(id)); err != nil {
+		if _, err := rc.markers.undetach(id); err != nil {
 			return nil, nil, err
 		}
 		expired = append(expired, id)

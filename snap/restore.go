@@ -165,10 +165,7 @@ func (re *restoration) clearAll() error {
 
 func (re *restoration) clear(st *step, dir int, name string) error {
 	if st.before.opaque() {
-		if err := os.MkdirAll(re.objects.path("moved"), 0o700); err != nil {
-			return err
-		}
-		return unix.Renameat(dir, name, unix.AT_FDCWD, re.objects.movedPath(st.before))
+		return re.objects.moveIn(st, dir, name)
 	}
 	if err := st.unchanged(dir, name); err != nil {
 		return err
@@ -206,7 +203,7 @@ func (re *restoration) install(st *step, dir int, name string) error {
 	}
 	switch {
 	case st.after.opaque():
-		return unix.Renameat(unix.AT_FDCWD, re.objects.movedPath(st.after), dir, name)
+		return re.objects.moveOut(st, dir, name)
 	case st.modeOnly():
 		return re.restoreMode(st, dir, name)
 	}

@@ -24,7 +24,7 @@ func (t *tracker) cacheDue() bool { return t.persistent && t.unsaved > int64(t.n
 
 func (t *tracker) saveCache() error {
 	o := t.scanner.objects
-	if err := o.attempt("cache", func() error { return writeCache(t.cachePath(), t.encodeCache()) }); err != nil {
+	if err := o.attempt("cache", func() error { return o.writeCache(t.cachePath(), t.encodeCache()) }); err != nil {
 		return err
 	}
 	t.unsaved = 0

@@ -74,7 +74,7 @@ func Open(project string, options Options) *Store {
 	}
 	s.waiter = newWaiter(s.objects.path("lock"), options.Waiting)
 	s.lock = newLock(s.objects.path("lock"), s.waiter)
-	s.turn = &turn{newLock(s.objects.path("turn"), s.waiter), 5 * time.Second}
+	s.turn = &turn{newLock(s.objects.path("turn"), s.waiter), s.objects.backup, 5 * time.Second}
 	s.markers = markers{s.objects}
 	s.records = &records{tree: s.tree, objects: s.objects, markers: s.markers}
 	s.scanner = newScanner(s.records, s.amendments, s.progress)

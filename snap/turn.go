@@ -7,11 +7,14 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/grit-mcp/grit/internal/base/backup"
 )
 
 // The turn lets one call or rollback at a time work on the files, so that each change has one author.
 type turn struct {
 	lock
+	backup *backup.Backup
 	length time.Duration // how long a call may keep it; tests change this
 }
 
@@ -85,9 +88,20 @@ func (t *turn) watch(ctx context.Context, awaited os.FileInfo, replaced func()) 
 		if !os.SameFile(awaited, now) {
 			replaced()
 		} else if time.Since(now.ModTime()) > grace {
-			if err := os.Remove(t.path); err == nil {
+			if err := t.removeOverdue(now); err == nil {
 				replaced()
 			}
 		}
 	}
+}
+
+// removeOverdue leaves alone a file that another waiter has made in the overdue one's place.
+func (t *turn) removeOverdue(overdue os.FileInfo) error {
+	return t.backup.Remove(t.path, func() error {
+		now, err := os.Lstat(t.path)
+		if os.SameFile(overdue, now) {
+			err = os.Remove(t.path)
+		}
+		return ignoreMissing(err)
+	})
 }

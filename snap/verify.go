@@ -120,13 +120,18 @@ func (s *Store) Verify(ctx context.Context) (h Health, err error) {
 }
 
 func (o *objects) verifyPack(ctx context.Context, number uint32, end int64, found func(at extent, sound bool)) error {
-	f, err := os.Open(o.path(packName(number)))
+	var f *os.File
+	defer func() { _ = f.Close() }() // only read
+	err := o.backup.Steady(func() (err error) {
+		_ = f.Close() // that of an earlier run
+		f, err = os.Open(o.path(packName(number)))
+		return err
+	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // pruned meanwhile
 	} else if err != nil {
 		return err
 	}
-	defer f.Close()
 	reached, err := scanPack(f, number, 0, end, func(h header, payload []byte, at extent) {
 		_, ok := o.expand(h, payload)
 		found(at, ok)

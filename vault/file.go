@@ -12,7 +12,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/grit-mcp/grit/internal/base/backup"
 	"github.com/grit-mcp/grit/internal/base/durable"
 	"github.com/grit-mcp/grit/internal/base/hint"
 )
@@ -42,7 +41,7 @@ func readText(path string) ([]byte, error) {
 func (v *Vault) read() (map[string]string, error) {
 	var data []byte
 	// A guarded call may be deleting the file, and a vault that was taken for empty would be written over.
-	err := backup.Of(v.dir, v.keyDir).Steady(func() (err error) {
+	err := v.backup.Steady(func() (err error) {
 		data, err = readText(v.path())
 		return err
 	})
@@ -68,7 +67,11 @@ func (v *Vault) read() (map[string]string, error) {
 
 // update edits the sealed secrets under the vault's lock.
 func (v *Vault) update(edit func(secrets map[string]string) error) error {
-	lock, err := durable.Lock(filepath.Join(v.dir, "vault.lock"))
+	var lock *os.File
+	err := v.backup.Retry(func() (err error) {
+		lock, err = durable.Lock(filepath.Join(v.dir, "vault.lock"))
+		return err
+	})
 	if err != nil {
 		return unwritable(v.path(), err)
 	}
@@ -84,7 +87,7 @@ func (v *Vault) update(edit func(secrets map[string]string) error) error {
 	if err != nil {
 		return err
 	}
-	return v.save(v.path(), append(data, '\n'))
+	return v.backup.Save(v.path(), func() error { return v.save(v.path(), append(data, '\n')) })
 }
 
 func (v *Vault) save(path string, data []byte) error {

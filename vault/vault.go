@@ -24,6 +24,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/grit-mcp/grit/internal/base/backup"
 	"github.com/grit-mcp/grit/internal/base/durable"
 	"github.com/grit-mcp/grit/internal/base/hint"
 )
@@ -48,12 +49,13 @@ type Vault struct {
 	dir, keyDir string
 	master      ring // nil when the key file is in use
 	disk        durable.Disk
+	backup      *backup.Backup
 }
 
 // Open returns the vault in gritDir, and touches no file. masterKey is 32 bytes
 // in base64, or "" to use the key file in keyDir.
 func Open(gritDir, keyDir, masterKey string) (*Vault, error) {
-	v := &Vault{dir: gritDir, keyDir: keyDir, disk: durable.OS{}}
+	v := &Vault{dir: gritDir, keyDir: keyDir, disk: durable.OS{}, backup: backup.Of(gritDir, keyDir)}
 	if masterKey != "" {
 		var ok bool
 		v.master, ok = parseRing([]string{masterKey})

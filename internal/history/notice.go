@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/grit-mcp/grit/internal/base/backup"
 	"github.com/grit-mcp/grit/ledger"
 )
 
@@ -25,14 +26,20 @@ func leaveNotices(chain ledger.Source, taken []*ledger.Call, id ledger.ID) error
 			continue
 		}
 		told[c.Conversation] = true
-		if err := appendLine(noticeFile(chain, c.Conversation), id.String()); err != nil {
+		path := noticeFile(chain, c.Conversation)
+		err := backup.Of(chain.Dir, chain.KeyDir).Save(path, func() error { return addLine(path, id.String()) })
+		if err != nil {
 			return fmt.Errorf("the files went back, but the agent will not be told: %w", err)
 		}
 	}
 	return nil
 }
 
-func appendLine(path, line string) error {
+// addLine appends a line, unless the file has it.
+func addLine(path, line string) error {
+	if old, _ := os.ReadFile(path); slices.Contains(strings.Fields(string(old)), line) {
+		return nil
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -53,7 +60,7 @@ func Notice(chain ledger.Source, conversation string) (string, error) {
 		return "", nil
 	}
 	if err == nil {
-		err = os.Remove(path)
+		err = backup.Of(chain.Dir, chain.KeyDir).Remove(path, func() error { return os.RemoveAll(path) })
 	}
 	if err != nil {
 		return "", err

@@ -140,17 +140,30 @@ func (p *Project) Prepare() error {
 	if err := p.Check(); err != nil {
 		return err
 	}
-	if _, err := os.Lstat(p.Path(".gitignore")); err == nil {
+	path := p.Path(".gitignore")
+	var missing bool
+	look := func() error {
+		_, err := os.Lstat(path)
+		missing = err != nil
 		return nil
 	}
-	if err := os.MkdirAll(p.Path(), 0o700); err != nil {
-		return p.unusable(err)
+	err := look()
+	if missing { // a new one must not replace one that a call is deleting
+		err = p.Own.backup.Confirm(look)
+	}
+	if !missing || err != nil {
+		return err
 	}
 	patterns := gitignore
 	if p.MainWorktree() != "" {
 		patterns = worktreeGitignore
 	}
-	return p.unusable(durable.File{Path: p.Path(".gitignore"), Perm: 0o644}.Replace([]byte(patterns)))
+	return p.Own.backup.Save(path, func() error {
+		if err := os.MkdirAll(p.Path(), 0o700); err != nil {
+			return p.unusable(err)
+		}
+		return p.unusable(durable.File{Path: path, Perm: 0o644}.Replace([]byte(patterns)))
+	})
 }
 
 func (p *Project) unusable(err error) error {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"crypto/rand"
 	"errors"
 	"os"
 	"path/filepath"
@@ -51,15 +52,21 @@ func (s *Store) Register(w Wrapper) (leave func(), err error) {
 	if _, err := s.alive(func(path string) { _ = os.Remove(path) }); err != nil {
 		return nil, err
 	}
-	f, err := lockedEntry(s.path(runningFolder))
-	if err != nil {
-		return nil, jsonfile.Inaccessible(err)
-	}
+	var f *os.File
+	path := s.path(filepath.Join(runningFolder, layersPrefix+rand.Text()+".json"))
 	leave = func() {
-		_ = os.Remove(f.Name()) // an entry left unlocked counts for nothing
+		_ = os.Remove(path) // an entry left unlocked counts for nothing
 		_ = f.Close()
 	}
-	if _, err := f.Write(append(data, '\n')); err != nil {
+	err = s.backup.Save(path, func() (err error) {
+		leave() // an earlier run's entry may have lost its name
+		f, err = lockedEntry(path)
+		if err == nil {
+			_, err = f.Write(append(data, '\n'))
+		}
+		return err
+	})
+	if err != nil {
 		leave()
 		return nil, jsonfile.Inaccessible(err)
 	}
@@ -67,12 +74,11 @@ func (s *Store) Register(w Wrapper) (leave func(), err error) {
 }
 
 // lockedEntry creates a file and locks it. Between the two, another wrapper
-// may take it for stale and remove it, and a call that is deleting .grit/ may
-// take its folder at any point; then it starts again.
-func lockedEntry(dir string) (f *os.File, err error) {
+// may take it for stale and remove it; then it starts again.
+func lockedEntry(path string) (f *os.File, err error) {
 	const tries = 100
 	for range tries {
-		f, err = createLocked(dir)
+		f, err = createLocked(path)
 		if !errors.Is(err, os.ErrNotExist) && !errors.Is(err, unix.EINTR) {
 			break
 		}
@@ -80,11 +86,11 @@ func lockedEntry(dir string) (f *os.File, err error) {
 	return f, err
 }
 
-func createLocked(dir string) (*os.File, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+func createLocked(path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	f, err := os.CreateTemp(dir, layersPrefix+"*.json")
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -101,8 +107,16 @@ func createLocked(dir string) (*os.File, error) {
 
 // alive returns the names of the written entries that are locked. It calls
 // stale for each unlocked one, while holding its lock.
-func (s *Store) alive(stale func(path string)) ([]string, error) {
-	files, err := s.list(runningFolder)
+func (s *Store) alive(stale func(path string)) (names []string, err error) {
+	err = s.backup.Steady(func() (err error) {
+		names, err = s.lockedEntries(stale)
+		return err
+	})
+	return names, err
+}
+
+func (s *Store) lockedEntries(stale func(path string)) ([]string, error) {
+	files, err := listJSON(s.path(runningFolder))
 	if err != nil {
 		return nil, err
 	}

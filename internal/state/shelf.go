@@ -38,8 +38,16 @@ func (sh shelf) fits(what string, data []byte) error {
 }
 
 // list returns the JSON files in a folder of the store, newest first.
-func (s *Store) list(folder string) ([]fs.FileInfo, error) {
-	entries, err := os.ReadDir(s.path(folder))
+func (s *Store) list(folder string) (files []fs.FileInfo, err error) {
+	err = s.backup.Steady(func() (err error) {
+		files, err = listJSON(s.path(folder))
+		return err
+	})
+	return files, err
+}
+
+func listJSON(dir string) ([]fs.FileInfo, error) {
+	entries, err := os.ReadDir(dir)
 	if err := ignoreMissing(err); err != nil {
 		return nil, err
 	}

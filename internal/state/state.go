@@ -65,27 +65,38 @@ func (s *Store) Paused() (paused bool, err error) {
 }
 
 // Pause stops every wrapper at its next call, and reports whether that is a change.
-// An emergency stop must not wait or fail, so it takes no lock and writes no byte.
-func (s *Store) Pause() (bool, error) {
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return false, jsonfile.Inaccessible(err)
+// An emergency stop must not wait or fail, so it holds before any lock is taken, and writes no byte.
+func (s *Store) Pause() (changed bool, _ error) {
+	create := func() error {
+		if err := os.MkdirAll(s.dir, 0o700); err != nil {
+			return err
+		}
+		f, err := os.OpenFile(s.path("paused"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if errors.Is(err, fs.ErrExist) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		changed = true
+		return errors.Join(f.Close(), durable.SyncFolders(durable.OS{}, s.dir))
 	}
-	f, err := os.OpenFile(s.path("paused"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return false, nil
+	err := create()
+	// The pause holds even if it cannot be kept from a deletion, and the open call reports that fault.
+	if kept := s.backup.Save(s.path("paused"), create); errors.Is(err, fs.ErrNotExist) {
+		err = kept
 	}
-	if err != nil {
-		return false, jsonfile.Inaccessible(err)
-	}
-	return true, jsonfile.Inaccessible(errors.Join(f.Close(), durable.SyncFolders(durable.OS{}, s.dir)))
+	return changed, jsonfile.Inaccessible(err)
 }
 
 // Resume ends a pause, and reports whether there was one.
 func (s *Store) Resume() (bool, error) {
-	err := jsonfile.Remove(s.path("paused"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+	paused, err := s.Paused()
+	if !paused || err != nil {
+		return false, err
 	}
+	path := s.path("paused")
+	err = s.backup.Remove(path, func() error { return ignoreMissing(jsonfile.Remove(path)) })
 	return err == nil, err
 }
 

@@ -10,6 +10,7 @@
 // minutes after it has deleted the folder, and may be deleting it at any instant.
 // So nothing acts on the absence of a file unless [Backup.Steady] or [Backup.Confirm]
 // has shown it, and work that such an absence fails goes through [Backup.Retry].
+// A change that must last goes through [Backup.Save] or [Backup.Remove].
 //
 // When the last call ends the links leave the key folder. A process that expects
 // more calls parks them in .grit/state/backup, so that the next call moves one
@@ -24,6 +25,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -31,10 +33,12 @@ import (
 const parkedFolder = "state/backup"
 
 // A Backup is that of one project. It is safe for concurrent use, and beside any
-// other. A nil Backup is that of a project with no open call, to all but Open, Close and Unpark.
+// other. A nil Backup is that of a project with no open call, to all but Open and Close.
 type Backup struct {
 	own string // the project's .grit/
 	dir string // the links, for as long as a call is open
+
+	idleSince atomic.Int64 // a lastChange after which no call was open
 
 	mu       sync.Mutex
 	kept     tree   // what dir, or the parked folder, holds
@@ -176,6 +180,9 @@ func (b *Backup) Close(end End) (restored bool, err error) {
 // Unpark removes the links that Close left in the project. They would keep the
 // space of files that are gone, and double the size of a copy of the folder.
 func (b *Backup) Unpark() error {
+	if b == nil {
+		return nil
+	}
 	if _, err := os.Lstat(b.live(parkedFolder)); err != nil {
 		return nil
 	}
@@ -222,6 +229,17 @@ func (b *Backup) update(x *index) error {
 	if err != nil {
 		return err
 	}
+	return b.catchUp(x, live)
+}
+
+// catchUp brings an open call's backup up to date with files that were listed while that call may have been deleting.
+func (b *Backup) catchUp(x *index, live tree) error {
+	for name := range live {
+		// A file that was made in the place of such a one, since the last restore, makes way at the next.
+		if kept, ok := b.kept[name]; ok && neverReplaced(name) && !x.Copied {
+			live[name] = kept
+		}
+	}
 	// Any other file may be missing because a call is deleting it at this instant.
 	return b.keep(x, live, func(name string) bool { return classOf(name) == transient || live.holdsUnderAnotherName(b.kept[name]) })
 }
@@ -251,20 +269,6 @@ func (b *Backup) Follow(name string, f *os.File) error {
 	})
 }
 
-// Forget must come before grit itself removes a file that would otherwise be put back.
-func (b *Backup) Forget(name string) error {
-	if b == nil {
-		return nil
-	}
-	if err := b.Unpark(); err != nil {
-		return err
-	}
-	return b.whileOpen(func(x *index) error {
-		x.changed, b.kept = true, nil
-		return os.RemoveAll(b.second(name))
-	})
-}
-
 // load makes b.kept right. Most often this process was the last to change the links, and need not look.
 func (b *Backup) load() (err error) {
 	if b.kept == nil {
@@ -279,3 +283,6 @@ func ignoreMissing(err error) error {
 	}
 	return err
 }
+
+// raced reports whether an error may only mean that another process made or removed a name meanwhile.
+func raced(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) }

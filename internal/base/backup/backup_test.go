@@ -51,7 +51,7 @@ func TestWhatGritRemovesItselfStaysRemoved(t *testing.T) {
 	gone := []string{"state/held/used.json", "state/paused", "snapshots/000002.pack"}
 	f := newFixture(t, gone...)
 	f.open("1")
-	f.Must(f.elsewhere().Forget(gone[2]))
+	f.Must(f.elsewhere().Remove(f.Path(gone[2]), func() error { return os.Remove(f.Path(gone[2])) }))
 	f.remove(gone...)
 	f.Must(f.elsewhere().Update())
 	f.remove(".")

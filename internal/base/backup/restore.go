@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"errors"
 	"maps"
 	"os"
 	"path"
@@ -48,13 +47,16 @@ func (d damage) otherChain() bool { return d.replaced[firstSegment] && !d.restar
 
 func (d damage) ledgerLost() bool { return d.missing[firstSegment] || d.otherChain() }
 
+// storeLost reports whether a deletion has taken the store's lock, which a waiter may have made again.
+func (d damage) storeLost() bool { return d.missing[storeLock] || d.replaced[storeLock] }
+
 // usurped reports whether what now has a file's name must make way for it.
 // grit replaces other files itself, and then the newer is the right one.
 func (d damage) usurped(name string) bool {
 	if strings.HasPrefix(name, "audit/") && name != chainLock || name == chainMarker {
 		return d.replaced[name] && d.otherChain()
 	}
-	return d.replaced[name] && (name == chainLock || name == storeLock || inStore(name) && path.Ext(name) == ".pack")
+	return d.replaced[name] && neverReplaced(name)
 }
 
 // restore puts back what must come back. A committable file also does if wanted says so.
@@ -82,7 +84,6 @@ func (b *Backup) restore(x *index, wanted func(name string) bool) error {
 	}
 	// A process that finds a lock file takes the rest to be there, so those come last.
 	slices.Sort(names)
-	isLock := func(name string) bool { return path.Base(name) == "lock" }
 	locks := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isLock(name) })
 	return b.putBack(x, d, append(slices.DeleteFunc(names, isLock), locks...))
 }
@@ -97,7 +98,7 @@ func (b *Backup) comesBack(x *index, d damage, name string, wanted func(string) 
 	switch classOf(name) {
 	case transient:
 		_, err := os.Lstat(b.live(path.Dir(name)))
-		return d.ledgerLost() || err != nil || inStore(name) && d.missing[storeLock] || strings.HasPrefix(name, "state/") && d.missing[chainMarker]
+		return d.ledgerLost() || err != nil || inStore(name) && d.storeLost() || strings.HasPrefix(name, "state/") && d.missing[chainMarker]
 	case committable:
 		return x.Lost || wanted != nil && wanted(name)
 	}
@@ -138,7 +139,7 @@ func (b *Backup) putBack(x *index, d damage, names []string) error {
 func (b *Backup) setAside(name, stamp string) error {
 	dir, base := "audit-"+stamp, path.Base(name)
 	switch {
-	case base == "lock" || name == chainMarker:
+	case isLock(name) || name == chainMarker:
 		return nil
 	case inStore(name):
 		dir = "state/snapshots-" + stamp
@@ -146,20 +147,20 @@ func (b *Backup) setAside(name, stamp string) error {
 	return ignoreMissing(link(b.live(name), b.live(dir+"/"+base)))
 }
 
-// putBackFile tries a few times, since a deletion that is under way may take the folder again.
+// putBackFile tries again if a deletion that is under way takes the folder, or a waiter makes a stand-in.
 func (b *Backup) putBackFile(x *index, name string) (err error) {
 	// A process that was killed as it dropped this file has not told the others.
 	if _, err := os.Lstat(b.second(name)); err != nil {
 		return ignoreMissing(err)
 	}
 	x.repaired = true
-	for range 10 {
+	for range tries {
 		if x.Copied {
 			err = b.copyBack(name)
 		} else {
 			err = link(b.second(name), b.live(name))
 		}
-		if !errors.Is(err, os.ErrNotExist) {
+		if !raced(err) {
 			break
 		}
 	}

@@ -6,15 +6,20 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/grit-mcp/grit/internal/base/stamp"
 )
 
 // tries bounds the attempts at one thing, beside a call that keeps deleting.
 const tries = 100
 
+var errKeepsDeleting = errors.New("a call that is still running keeps deleting it")
+
 // A Watch tells whether any call was open during some time.
 type Watch struct {
-	folder  string // of all backups, which changes when a call begins or ends
+	backup  *Backup
 	changed int64
+	racy    bool // the clock has not ticked since, so a call may begin and leave that time as it is
 	wasOpen bool
 }
 
@@ -23,13 +28,36 @@ func (b *Backup) Watch() Watch {
 	if b == nil {
 		return Watch{}
 	}
-	folder := filepath.Dir(b.dir)
-	return Watch{folder, changeTime(folder), b.Exists()}
+	now := time.Now().UnixNano()
+	changed := b.lastChange()
+	return Watch{b, changed, stamp.Racy(changed, now), b.Exists()}
 }
 
 // Quiet reports whether no call has been open so far. A call in another project also makes it false.
 func (w Watch) Quiet() bool {
-	return !w.wasOpen && (w.folder == "" || changeTime(w.folder) == w.changed)
+	if w.backup == nil {
+		return true
+	}
+	return !w.wasOpen && !(w.racy && w.backup.Exists()) && w.backup.lastChange() == w.changed
+}
+
+// lastChange returns when a call last began or ended, in any project.
+func (b *Backup) lastChange() int64 { return changeTime(filepath.Dir(b.dir)) }
+
+// quietly runs do without the lock, and reports whether no call was open meanwhile. It
+// tries a few times, so that another project's call makes nobody write in the key folder.
+func (b *Backup) quietly(do func() error) (quiet bool, err error) {
+	for range 3 {
+		w := b.Watch()
+		if w.wasOpen {
+			break
+		}
+		err := do()
+		if w.Quiet() {
+			return true, err
+		}
+	}
+	return false, nil
 }
 
 // Retry runs do. If that fails while a call is open, it puts back what is missing, and tries again.
@@ -51,11 +79,8 @@ func (b *Backup) Retry(do func() error) error {
 // that run. Other processes may wait meanwhile, so read must be short, take no
 // lock, and use no Backup. While no call is open, Steady writes nothing.
 func (b *Backup) Steady(read func() error) error {
-	if w := b.Watch(); !w.wasOpen {
-		err := read()
-		if w.Quiet() {
-			return err
-		}
+	if quiet, err := b.quietly(read); quiet {
+		return err
 	}
 
 	// Under the lock nobody else puts a file back, so one that is there after read was there throughout.
@@ -71,7 +96,7 @@ func (b *Backup) Steady(read func() error) error {
 				return err
 			}
 		}
-		return errors.New("a call that is still running keeps deleting it")
+		return errKeepsDeleting
 	})
 	if err != nil {
 		return err
@@ -94,10 +119,20 @@ func (b *Backup) awaitDeletion(x *index) error {
 }
 
 // Confirm is for a reader that has just found a file of .grit/ missing, and would
-// act on that. If a call is open, it runs read as Steady does. If none is, it
-// costs one system call.
-func (b *Backup) Confirm(read func() error) error {
-	if !b.Exists() {
+// act on that. If a call is open, or has just ended and so put the file back, it
+// runs read as Steady does. Between calls it costs one system call.
+func (b *Backup) Confirm(read func() error) error { return b.confirm(time.Now(), read) }
+
+func (b *Backup) confirm(now time.Time, read func() error) error {
+	if b == nil {
+		return nil
+	}
+	changed := b.lastChange()
+	if changed == b.idleSince.Load() {
+		return nil
+	}
+	if now.Sub(time.Unix(0, changed)) > time.Second && !b.Exists() {
+		b.idleSince.Store(changed)
 		return nil
 	}
 	return b.Steady(read)

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/grit-mcp/grit/internal/dev/testkit"
 )
@@ -98,4 +99,32 @@ func TestANewSegmentThatLosesItsNameAtOnceIsKept(t *testing.T) {
 	f.Must(f.Follow(name, segment))
 	f.end("1")
 	f.WantFile(name, "a record\n")
+}
+
+func TestAnAbsenceIsLookedAtAgainIfItsCallHasJustEnded(t *testing.T) {
+	f := newFixture(t)
+	f.open("1")
+	f.remove(".")
+	content := f.Read("vault.json")
+	f.end("1")
+	f.Must(f.elsewhere().confirm(time.Unix(0, f.lastChange()), func() error {
+		content = f.Read("vault.json")
+		return nil
+	}))
+	if content != "vault.json" {
+		t.Errorf("read %q", content)
+	}
+}
+
+func TestACallInAnotherProjectMakesNoReaderLock(t *testing.T) {
+	f, other, runs := newFixture(t), newFixture(t), 0
+	other.Backup = Of(other.Dir, f.Home)
+	f.Must(f.Steady(func() error {
+		runs++
+		if runs == 1 {
+			other.open("1")
+		}
+		f.WantFile(f.dir+".json", testkit.Absent)
+		return nil
+	}))
 }

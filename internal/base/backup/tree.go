@@ -13,19 +13,21 @@ const (
 	firstSegment = "audit/000001.jsonl"
 	chainMarker  = "state/chain"
 	storeLock    = "snapshots/lock"
+	storeTurn    = "snapshots/turn"
+	spareMarker  = "snapshots/spare"
 )
 
 // A class says when a file that is missing comes back.
 type class int
 
 const (
-	// lasting files always come back. grit removes none without calling Forget.
+	// lasting files always come back. grit removes none but through Remove.
 	lasting class = iota
 	// transient files come and go in ordinary use. They come back with their folder, or with the ledger.
 	transient
 	// committable files are the policy and whatever else people keep in .grit/.
 	committable
-	// ignored files are locks that are held for an instant, and files that are being written.
+	// ignored files are locks that are held for an instant, files that are being written, and one that waits to be used again.
 	ignored
 )
 
@@ -34,7 +36,7 @@ func classOf(name string) class {
 	top, _, _ := strings.Cut(name, "/")
 	private := top == "state" || top == "snapshots" || strings.HasPrefix(top, "audit") && dir != "" || strings.HasPrefix(name, "vault.")
 	switch ext := path.Ext(base); {
-	case name == parkedFolder, name == ".vault.json.new":
+	case name == parkedFolder, name == ".vault.json.new", name == spareMarker:
 		return ignored
 	case !private && dir == "" && (name[0] == '.' && name != ".gitignore" || strings.HasSuffix(name, "~")):
 		return transient // an editor's files, and those that are being written
@@ -42,12 +44,20 @@ func classOf(name string) class {
 		return committable
 	case ext == ".lock", ext == ".new", ext == ".tmp":
 		return ignored
-	case top == "snapshots" && name != storeLock && ext != ".pack":
+	case top == "snapshots" && !neverReplaced(name) && dir != "snapshots/moved/":
 		return transient
 	case top == "state" && name != chainMarker && name != "state/labels.json" && name != "state/tokens.json" && name != "state/rates.json" && name != "state/tag.json":
 		return transient
 	}
 	return lasting
+}
+
+// isLock reports whether processes wait for each other on a file.
+func isLock(name string) bool { return name == chainLock || name == storeLock || name == storeTurn }
+
+// neverReplaced reports whether any other file under this name can only be a stand-in.
+func neverReplaced(name string) bool {
+	return isLock(name) || inStore(name) && path.Ext(name) == ".pack"
 }
 
 func inStore(name string) bool { return strings.HasPrefix(name, "snapshots/") }

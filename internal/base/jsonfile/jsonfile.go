@@ -53,8 +53,9 @@ type document[T any] struct {
 }
 
 // Read returns the document, or the zero T if there is no file.
-func (f File[T]) Read() (T, error) {
-	data, err := f.load()
+func (f File[T]) Read() (T, error) { return f.decodeLoaded(f.load()) }
+
+func (f File[T]) decodeLoaded(data []byte, err error) (T, error) {
 	if err != nil {
 		return *new(T), err
 	}
@@ -62,15 +63,20 @@ func (f File[T]) Read() (T, error) {
 }
 
 // load returns nil for a missing file, and only for that.
-func (f File[T]) load() (data []byte, err error) {
-	read := func() (err error) {
+func (f File[T]) load() ([]byte, error) {
+	data, err := f.readOnce()
+	if err == nil && data == nil {
+		return f.confirmMissing()
+	}
+	return data, err
+}
+
+// confirmMissing is load for a file that has just been found missing.
+func (f File[T]) confirmMissing() (data []byte, err error) {
+	err = f.Backup.Confirm(func() (err error) {
 		data, err = f.readOnce()
 		return err
-	}
-	err = read()
-	if err == nil && data == nil {
-		err = f.Backup.Confirm(read)
-	}
+	})
 	return data, err
 }
 
@@ -160,10 +166,8 @@ func (c *Cache[T]) Read(f File[T]) (T, error) {
 	switch {
 	case err == nil:
 		return c.doc, nil
-	case errors.Is(err, fs.ErrNotExist) && f.Backup.Exists():
-		return f.Read()
 	case errors.Is(err, fs.ErrNotExist):
-		err = nil
+		return f.decodeLoaded(f.confirmMissing())
 	case hint.Of(err) == "":
 		err = Inaccessible(err)
 	}

@@ -1,6 +1,7 @@
 package jsonfile
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -151,7 +152,7 @@ func TestFailedWriteLeavesTheOldAndRecovers(t *testing.T) {
 func TestStuckLockEndsInAnError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFile(t)
-		lock, err := f.lock()
+		lock, err := f.lock(context.Background())
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,6 +1,7 @@
 package jsonfile
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -23,18 +24,19 @@ const lockWait = 30 * time.Second
 // Update lets edit change the document, and stores it if edit returns true.
 //
 // edit is first tried with no lock, so that an update which changes nothing
-// creates nothing. It may therefore run twice, and the last run is the one that counts.
+// creates nothing. It may therefore run more than once, and the last run is the one that counts.
 func (f File[T]) Update(edit func(*T) bool) error {
-	_, err := f.change(edit, f.write)
+	_, err := f.change(edit, f.encode)
 	return err
 }
 
 // Take removes the file if want returns true for it. Of many racing callers, one gets true.
 func (f File[T]) Take(want func(*T) bool) (bool, error) {
-	return f.change(want, func(T) error { return Remove(f.Path) })
+	return f.change(want, func(T) ([]byte, error) { return nil, nil })
 }
 
-func (f File[T]) change(decide func(*T) bool, commit func(T) error) (bool, error) {
+// change gives the file the content that encode returns, where nil stands for no file.
+func (f File[T]) change(decide func(*T) bool, encode func(T) ([]byte, error)) (changed bool, _ error) {
 	doc, err := f.Read()
 	if err != nil || !decide(&doc) {
 		return false, err
@@ -42,29 +44,65 @@ func (f File[T]) change(decide func(*T) bool, commit func(T) error) (bool, error
 	if f.Dry {
 		return true, nil
 	}
-	lock, err := f.lock()
-	if err != nil {
-		return false, err
+	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
+	defer cancel()
+	err = f.Backup.Retry(func() error {
+		lock, err := f.lock(ctx)
+		if err != nil {
+			return err
+		}
+		defer lock.Close()
+		before, err := f.load()
+		doc, err := f.decodeLoaded(before, err)
+		if err != nil || !decide(&doc) {
+			return err
+		}
+		after, err := encode(doc)
+		if err != nil {
+			return err
+		}
+		err = f.commit(before, after)
+		changed = err == nil
+		return err
+	})
+	return changed, err
+}
+
+// commit takes the file from one content to another. A call may have deleted the
+// lock's file, which then excludes nobody, so beside one it looks at the content again.
+func (f File[T]) commit(before, after []byte) error {
+	throughBackup, store := f.Backup.Save, func() error { return f.write(after) }
+	if after == nil {
+		throughBackup, store = f.Backup.Remove, f.remove
 	}
-	defer lock.Close()
-	doc, err = f.Read()
-	if err != nil || !decide(&doc) {
-		return false, err
-	}
-	err = commit(doc)
-	return err == nil, err
+	stored := false
+	return throughBackup(f.Path, func() error {
+		if stored || f.Backup.Exists() {
+			switch now, err := f.readOnce(); {
+			case err != nil:
+				return err
+			case stored && bytes.Equal(now, after):
+				return nil
+			case !bytes.Equal(now, before):
+				return hint.With(fmt.Errorf("%s keeps changing while a call deletes its folder", f.Path), "try again once that call has ended")
+			}
+		}
+		err := store()
+		stored = stored || err == nil
+		return err
+	})
 }
 
 func (f File[T]) lockPath() string { return cmp.Or(f.Lock, f.Path+".lock") }
 
-func (f File[T]) lock() (*flock.Flock, error) {
-	for _, path := range []string{f.lockPath(), f.Path} {
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			return nil, Inaccessible(err)
-		}
+func (f File[T]) makeFolders() error {
+	return cmp.Or(os.MkdirAll(filepath.Dir(f.lockPath()), 0o700), os.MkdirAll(filepath.Dir(f.Path), 0o700))
+}
+
+func (f File[T]) lock(ctx context.Context) (*flock.Flock, error) {
+	if err := f.makeFolders(); err != nil {
+		return nil, Inaccessible(err)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
-	defer cancel()
 	lock := flock.New(f.lockPath())
 	_, err := lock.TryLockContext(ctx, time.Millisecond)
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -74,38 +112,45 @@ func (f File[T]) lock() (*flock.Flock, error) {
 	return lock, Inaccessible(err)
 }
 
-func (f File[T]) write(body T) error {
-	perm := fs.FileMode(0o600)
+func (f File[T]) encode(body T) ([]byte, error) {
 	options := []json.Options{json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true)}
 	if f.Committed {
-		perm, options = 0o644, append(options, jsontext.WithIndent("  "))
+		options = append(options, jsontext.WithIndent("  "))
 	}
 	data, err := json.Marshal(document[T]{version, body}, options...)
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", f.Path, err)
+		return nil, fmt.Errorf("cannot write %s: %w", f.Path, err)
 	}
 	if len(data) >= maxSize {
-		return hint.With(fmt.Errorf("%s would grow past %d MiB", f.Path, maxSize>>20), "delete it, which %s", f.Loss)
+		return nil, hint.With(fmt.Errorf("%s would grow past %d MiB", f.Path, maxSize>>20), "delete it, which %s", f.Loss)
 	}
+	return append(data, '\n'), nil
+}
+
+func (f File[T]) write(data []byte) error {
 	// One temporary name for each lock lets the next writer clear what a killed one left.
-	file := durable.File{Path: f.Path, Perm: perm, Temp: f.lockPath() + ".new"}
+	file := durable.File{Path: f.Path, Temp: f.lockPath() + ".new"}
+	if f.Committed {
+		file.Perm = 0o644
+	}
 	if f.NoSync {
 		file.Sync = durable.SyncNone
 	}
-	return Inaccessible(replaceInFolders(file, append(data, '\n')))
-}
-
-// replaceInFolders makes the folders again if they go during the write, as they do while a call is deleting .grit/.
-func replaceInFolders(file durable.File, data []byte) error {
-	const tries = 5
 	err := file.Replace(data)
-	for try := 1; errors.Is(err, fs.ErrNotExist) && try < tries; try++ {
-		err = errors.Join(os.MkdirAll(filepath.Dir(file.Temp), 0o700), os.MkdirAll(filepath.Dir(file.Path), 0o700))
+	if errors.Is(err, fs.ErrNotExist) { // a folder with no file in it does not come back after a deletion
+		err = f.makeFolders()
 		if err == nil {
 			err = file.Replace(data)
 		}
 	}
-	return err
+	return Inaccessible(err)
+}
+
+func (f File[T]) remove() error {
+	if err := Remove(f.Path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // Remove deletes a file so that it stays deleted after a power cut.

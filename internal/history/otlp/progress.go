@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/grit-mcp/grit/internal/base/backup"
 	"github.com/grit-mcp/grit/internal/base/hint"
 	"github.com/grit-mcp/grit/internal/base/jsonfile"
 	"github.com/grit-mcp/grit/internal/project"
@@ -33,16 +34,22 @@ type storedProgress struct {
 func openProgress(p *project.Project, address string) progress {
 	sum := sha256.Sum256([]byte(address))
 	name := p.Path("state", "sent", fmt.Sprintf("%x", sum[:8]))
-	return progress{address, jsonfile.File[storedProgress]{Path: name + ".json", Loss: "sends the whole ledger again, under the same ids"}, name + ".sender"}
+	file := jsonfile.File[storedProgress]{
+		Path: name + ".json", Loss: "sends the whole ledger again, under the same ids", Backup: backup.Of(p.Path(), p.Keys()),
+	}
+	return progress{address, file, name + ".sender"}
 }
 
 // take waits for any other sender, until ctx ends.
 func (p progress) take(ctx context.Context) (*flock.Flock, error) {
-	if err := os.MkdirAll(filepath.Dir(p.lock), 0o700); err != nil {
-		return nil, jsonfile.Inaccessible(err)
-	}
 	lock := flock.New(p.lock)
-	_, err := lock.TryLockContext(ctx, 20*time.Millisecond)
+	err := p.file.Backup.Retry(func() error {
+		if err := os.MkdirAll(filepath.Dir(p.lock), 0o700); err != nil {
+			return err
+		}
+		_, err := lock.TryLockContext(ctx, 20*time.Millisecond)
+		return err
+	})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, hint.With(fmt.Errorf("another `grit audit send` is still sending this project's calls to %s", p.address), "leave it to that one, or end it")
 	}

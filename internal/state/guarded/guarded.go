@@ -24,6 +24,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/grit-mcp/grit/internal/base/backup"
 	"github.com/grit-mcp/grit/internal/base/jsonfile"
 	"github.com/grit-mcp/grit/internal/base/pathglob"
 	"github.com/grit-mcp/grit/internal/proc/lineage"
@@ -50,11 +51,14 @@ func (m Mark) Concerns(root string) bool {
 }
 
 // Marks are those of one person and one project.
-type Marks struct{ folders []string }
+type Marks struct {
+	folders []string
+	backup  *backup.Backup
+}
 
 // Open returns the marks in a key folder and a project's state folder. It touches no file.
 func Open(keys, state string) Marks {
-	return Marks{[]string{filepath.Join(keys, "guarded"), filepath.Join(state, "guarded")}}
+	return Marks{[]string{filepath.Join(keys, "guarded"), filepath.Join(state, "guarded")}, backup.Of(filepath.Dir(state), keys)}
 }
 
 func short(text string) string {
@@ -78,9 +82,12 @@ func file(folder, name string) jsonfile.File[Mark] {
 func (ms Marks) Add(m Mark) error {
 	for _, folder := range ms.folders {
 		sweep(folder)
-		err := file(folder, name(m.Below, m.ID)).Update(func(stored *Mark) bool {
-			*stored = m
-			return true
+		// The key folder has every mark too, so the project's need only be written, and not kept from a deletion.
+		err := ms.backup.Retry(func() error {
+			return file(folder, name(m.Below, m.ID)).Update(func(stored *Mark) bool {
+				*stored = m
+				return true
+			})
 		})
 		if err != nil {
 			return err
