@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/aymanbagabas/go-udiff"
 	"golang.org/x/sys/unix"
@@ -28,7 +29,8 @@ const (
 // A File is a configuration as it was read, and the edits to be made to it.
 type File struct {
 	Location
-	Servers []*Server
+	Servers  []*Server
+	Modified time.Time
 
 	data  []byte
 	root  *node
@@ -53,10 +55,14 @@ func Read(l Location) (*File, error) {
 		return nil, err
 	}
 	f, err := parse(l, data)
-	if err == nil && l.Base != "" {
+	if err != nil {
+		return nil, err
+	}
+	f.Modified = info.ModTime()
+	if l.Base != "" {
 		f.layOver(readOrEmpty(l.Base))
 	}
-	return f, err
+	return f, nil
 }
 
 func parse(l Location, data []byte) (*File, error) {

@@ -57,6 +57,8 @@ func (e *exam) clientHooks(c clients.HookClient) string {
 			heard = talk.Saved
 		}
 	}
+	// Such a client's record of trust does not show whether it is of the hooks as they now are.
+	reviewDue := c.Review != "" && heard.Before(f.Modified)
 	trust := "trusted"
 	if status.Untrusted != "" {
 		trust = "not yet trusted"
@@ -68,6 +70,8 @@ func (e *exam) clientHooks(c clients.HookClient) string {
 		e.add(Problem, fmt.Sprintf("%s has no hook of grit's on %s", c.Title, strings.Join(status.Missing, ", ")), install)
 	case status.Disabled:
 		e.add(Problem, fmt.Sprintf("%s's hooks are installed, but %s switches all hooks off", c.Title, f.Name()), "remove that setting")
+	case reviewDue && status.Untrusted == "":
+		e.add(Warning, fmt.Sprintf("%s's hooks are installed, but have not been heard from here since %s last changed", c.Title, f.Name()), c.Review)
 	case !heard.IsZero() && status.Untrusted == "":
 		e.add(OK, fmt.Sprintf("%s's hooks are installed and trusted, and were last heard from at %s", c.Title, heard.Local().Format(time.DateTime)), "")
 	case !heard.IsZero():
@@ -80,6 +84,8 @@ func (e *exam) clientHooks(c clients.HookClient) string {
 		return "not guarded"
 	case status.Untrusted != "":
 		return "not guarded until you trust the hooks"
+	case reviewDue:
+		return "guarded if you have trusted the hooks as they now are"
 	}
 	return guarded
 }
