@@ -154,3 +154,18 @@ func TestWriterShowsAPromptAfterAMoment(t *testing.T) {
 		w.Close()
 	})
 }
+
+func TestALateTimerDoesNotShowTheNextWord(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out bytes.Buffer
+		w := scanner().Writer(&out, Defaults)
+		io.WriteString(w, "wait")
+		io.WriteString(w, "ing "+pat(1)[:20])
+		w.(*stream).releaseWord() // the first word's timer, which had been waiting for the lock
+		io.WriteString(w, pat(1)[20:]+"\n")
+		w.Close()
+		if want := "waiting " + patMarker + "\n"; out.String() != want {
+			t.Errorf("got %q, want %q", &out, want)
+		}
+	})
+}

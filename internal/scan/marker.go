@@ -3,6 +3,7 @@ package scan
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/grit-mcp/grit/internal/base/rawjson"
@@ -24,11 +25,10 @@ func HoldsMarker(text string) bool { return strings.Contains(text, markerStart) 
 
 // ReplaceMarkers returns text with another in the place of each marker.
 func ReplaceMarkers(text, with string) string {
-	parts := strings.Split(text, markerStart)
-	for i, part := range parts[1:] {
-		_, parts[i+1], _ = strings.Cut(part, "]")
+	if !HoldsMarker(text) {
+		return text
 	}
-	return strings.Join(parts, with)
+	return regexp.MustCompile(`\[`+markerWord+` [^\s\]]+ \w*\]`).ReplaceAllLiteralString(text, with)
 }
 
 // escapedForURI spells a marker with the characters that every part of a URI may hold.

@@ -244,3 +244,15 @@ func FuzzMessage(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyWholeMarkersAreReplaced(t *testing.T) {
+	for text, want := range map[string]string{
+		"a " + patMarker + vaultMarker + " [b]":     "a __ [b]",
+		"grep '[grit:redacted' log; rm x; [ -f y ]": "grep '[grit:redacted' log; rm x; [ -f y ]",
+		"echo [grit:redacted " + patMarker:          "echo [grit:redacted _",
+	} {
+		if got := ReplaceMarkers(text, "_"); got != want {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+}

@@ -42,6 +42,7 @@ type stream struct {
 	written int    // how much of text has gone out, or a marker stands for
 	masking bool   // a marker was the last thing to go out
 	timer   *time.Timer
+	due     time.Time // when the timer fires
 }
 
 func (s *stream) Write(p []byte) (int, error) {
@@ -52,6 +53,7 @@ func (s *stream) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	if s.written < len(s.text) && s.timer == nil {
+		s.due = time.Now().Add(s.patience)
 		s.timer = time.AfterFunc(s.patience, s.releaseWord)
 	} else if s.written == len(s.text) {
 		s.stopTimer()
@@ -63,6 +65,10 @@ func (s *stream) Write(p []byte) (int, error) {
 func (s *stream) releaseWord() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// A timer that fired during a write may find another word held, which has its own.
+	if time.Now().Before(s.due) {
+		return
+	}
 	s.timer = nil
 	_ = s.flush(holdValues) // the next write meets the same error
 }
