@@ -93,33 +93,42 @@ func TestFailureBlocks(t *testing.T) {
 
 // The hook's child holds a pipe open, so the pipe ends only once that child is dead.
 func TestNothingOutlivesAHook(t *testing.T) {
-	for _, ending := range []string{"timed out", "context canceled", "exit"} {
+	const leaveChild = "exec 3>pipe; sleep 600 & echo >&3; "
+	// run returns what came through the pipe, less what meanwhile has read.
+	run := func(ctx context.Context, h Hook, meanwhile func(pipe *os.File)) ([]byte, error) {
 		r := newRunner(t)
-		pipe := filepath.Join(r.root, "pipe")
-		syscall.Mkfifo(pipe, 0o600)
-		h := before("sh", "-c", "exec 3>pipe; sleep 600 & echo >&3; wait")
-		switch ending {
-		case "timed out":
-			h.Timeout = time.Second
-		case "exit":
-			h = before("sh", "-c", "exec 3>pipe; sleep 600 & echo >&3; "+proceed)
-		}
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
+		path := filepath.Join(r.root, "pipe")
+		syscall.Mkfifo(path, 0o600)
+		writer := must(os.OpenFile(path, os.O_RDWR, 0)) // so that no open waits for the hook
+		pipe := must(os.Open(path))
+		defer pipe.Close()
+		trust(t, r, h)
 		done := make(chan error, 1)
-		go func() { _, err := r.Run(ctx, trust(t, r, h), Input{}); done <- err }()
-		in := must(os.Open(pipe))
-		defer in.Close()
-		must(in.Read(make([]byte, 1)))
-		if ending == "context canceled" {
-			cancel()
-		}
-		if err := <-done; ending != "exit" {
-			wantError(t, err, ending)
-		} else if err != nil {
-			t.Error(err)
-		}
-		must(io.ReadAll(in))
+		go func() { _, err := r.Run(ctx, h, Input{}); done <- err }()
+		meanwhile(pipe)
+		err := <-done
+		writer.Close()
+		return must(io.ReadAll(pipe)), err
+	}
+
+	if said, err := run(t.Context(), before("sh", "-c", leaveChild+proceed), func(*os.File) {}); err != nil || len(said) == 0 {
+		t.Errorf("the hook said %q, %v", said, err)
+	}
+
+	waits := before("sh", "-c", leaveChild+"wait")
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_, err := run(ctx, waits, func(pipe *os.File) {
+		must(pipe.Read(make([]byte, 1)))
+		cancel()
+	})
+	wantError(t, err, "context canceled")
+
+	// On a busy machine the time may be up before the hook has a child.
+	var said []byte
+	for waits.Timeout = 250 * time.Millisecond; len(said) == 0 && !t.Failed(); waits.Timeout *= 2 {
+		said, err = run(t.Context(), waits, func(*os.File) {})
+		wantError(t, err, "timed out")
 	}
 }
 

@@ -2,7 +2,7 @@ package e2e
 
 import (
 	"fmt"
-	"os/user"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -22,11 +22,10 @@ func (g guarded) dialog() testkit.Message { return awaitMethod(g.Session, "elici
 // approvalOf returns the event that the last call's record names as its approval.
 func (g guarded) approvalOf() string {
 	g.p.T.Helper()
-	me, err := user.Current()
-	g.p.Must(err)
+	me, _ := exec.Command("id", "-un").Output() // a user with no name gets the number, and status 1
 	chain := g.p.Read(".grit/audit/000001.jsonl")
 	record := regexp.MustCompile(`(?m)^.*"seq":` + g.lastEntry().ID + `,.*$`).FindString(chain)
-	g.has(record, `"approver":"`+me.Username+`"`)
+	g.has(record, `"approver":"`+strings.TrimSpace(string(me))+`"`)
 	id := regexp.MustCompile(`"approval":(\d+)`).FindStringSubmatch(record)
 	if id == nil {
 		g.p.T.Fatalf("no approval is named in %s", record)
